@@ -1,0 +1,3 @@
+from tune_ssl.cli.main import main
+
+main()

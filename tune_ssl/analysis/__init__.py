@@ -1,0 +1,1 @@
+"""Numbers from a study's tables. Nothing here needs torch or Ray."""

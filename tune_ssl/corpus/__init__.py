@@ -1,0 +1,1 @@
+"""From labeled and unlabeled text to the arrays that a trial trains on."""

@@ -1,0 +1,1 @@
+"""Encoders and their heads. Each is defined once, for every device, and reads packed batches."""

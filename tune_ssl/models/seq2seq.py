@@ -1,0 +1,66 @@
+"""A bidirectional GRU, with an attention decoder to predict words."""
+
+import torch
+from torch import Tensor, nn
+
+from tune_ssl.corpus.dataset import PAD, START
+from tune_ssl.models.base import Encoder, Scores, Shape
+from tune_ssl.models.batch import Batch
+from tune_ssl.models.recurrence import PackedGru
+from tune_ssl.models.words import WordLogits, WordVectors, word_loss
+
+
+class Seq2Seq(Encoder):
+    def __init__(self, shape: Shape):
+        super().__init__(shape)
+        self.vectors = WordVectors(shape)
+        self.forwards = PackedGru(shape.embedding_size, shape.hidden_size)
+        self.backwards = PackedGru(shape.embedding_size, shape.hidden_size)
+        self.merge = nn.Linear(2 * shape.hidden_size, shape.hidden_size)
+
+    def read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """A summary of each text, and each direction's states in the order that it read them."""
+        vectors = self.vectors(batch.packed_tokens, batch.generator)
+        ahead = self.forwards.states(vectors, batch.packing.sizes)
+        back = self.backwards.states(vectors.index_select(0, batch.mirrored_places), batch.packing.sizes)
+        last = torch.cat([states.index_select(0, batch.last_places) for states in (ahead, back)], 1)
+        return self.merge(last), ahead, back
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.read(batch)[0].sigmoid()
+
+    def word_head(self, count: int) -> nn.Module:
+        return AttentionDecoder(self.shape)
+
+
+class AttentionDecoder(nn.Module):
+    """Predicts words one after another, each from its own best guess at the one before. The loss is their mean."""
+
+    def __init__(self, shape: Shape):
+        super().__init__()
+        self.vectors = WordVectors(shape)
+        self.energy = nn.Linear(3 * shape.hidden_size, 1)
+        self.cell = nn.GRUCell(2 * shape.hidden_size + shape.embedding_size, shape.hidden_size)
+        self.logits = WordLogits(shape, 1)
+
+    def forward(self, encoder: Seq2Seq, batch: Batch, targets: Tensor) -> Scores:
+        state, ahead, back = encoder.read(batch)
+        packed = torch.cat([ahead, back.index_select(0, batch.mirrored_places)], 1)
+        memory = batch.unpack(packed).transpose(0, 1)  # (rows, positions, 2 * hidden)
+        # The energy is linear in the two states that it compares, so the encoder's share is the same at every step.
+        for_state, for_memory = self.energy.weight.tensor_split([state.shape[1]], 1)
+        memory_energy = batch.unpack(packed @ for_memory.T)[:, :, 0].T + self.energy.bias
+        padding = batch.tokens == PAD
+
+        guess, losses, guesses = torch.full_like(targets[:, 0], START), [], []
+        for step, target in enumerate(targets.unbind(1), start=1):
+            attention = (memory_energy + state @ for_state.T).relu().masked_fill(padding, -torch.inf).softmax(1)
+            context = (attention[:, None] @ memory)[:, 0]
+            state = self.cell(torch.cat([context, self.vectors(guess, batch.generator)], 1), state)
+            logits = self.logits(state)[:, 0]
+            losses.append(word_loss(logits, target))
+            if step < targets.shape[1] or not self.training:
+                guess = logits.argmax(1)
+                guesses.append(guess)
+        accuracy = None if self.training else (torch.stack(guesses, 1) == targets).float().mean(1)
+        return Scores(torch.stack(losses).mean(0), accuracy)

@@ -1,0 +1,73 @@
+"""The files of a study, and the columns of its tables."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from tune_ssl.config import FOLLOWS, SETTING_NAMES, Settings, schema_of
+
+FORMAT = 1
+
+DESCRIPTION_FILE = "study.yaml"
+PROGRESS_FILE = "progress.json"
+JOURNAL_FILE = "optuna.journal"
+LOG_FILE = "ray.log"
+LOCK_FILE = ".lock"
+
+STATUSES = ("completed", "pruned", "diverged", "failed")
+STAGES = ("supervised", "pretrain", "finetune")
+OBJECTIVES = {"ssl_performance": 1, "ssl_loss": -1, "ssl_accuracy": 1}
+"""The sign that makes each one a score to maximize."""
+
+
+def _setting_type(name: str) -> str:
+    schema = schema_of(name)
+    if schema["type"] == "integer":
+        return "Int64" if schema["optional"] and name not in FOLLOWS else "int64"
+    return {"number": "float64", "string": "string", "boolean": "bool"}[schema["type"]]
+
+
+SCORES = dict.fromkeys(
+    ("supervised_loss", "ssl_loss", "ssl_performance", "supervised_accuracy", "ssl_accuracy"), "float64"
+)
+
+TABLES: dict[str, dict[str, str]] = {
+    # In the order of writing: once a trial's row can be read, so can its epochs and rungs.
+    "epochs": {
+        "trial_id": "string",
+        "stage": "string",
+        "epoch": "int32",
+        "train_loss": "float64",
+        "validation_loss": "float64",
+        "validation_accuracy": "float64",
+    },
+    "rungs": {"trial_id": "string", "configuration_id": "string", "pretrain_epochs": "int64", **SCORES},
+    "trials": {
+        "trial_id": "string",
+        "configuration_id": "string",
+        "status": "string",
+        "error": "string",
+        **{name: _setting_type(name) for name in SETTING_NAMES},
+        **SCORES,
+        **{f"{stage}_best_epoch": "Int64" for stage in STAGES},
+        "parameters": "Int64",
+        **{f"{stage}_seconds": "float64" for stage in STAGES},
+        "seconds": "float64",
+        "finished_at": "datetime64[us, UTC]",
+        "device": "string",
+        "precision": "string",
+        "data": "string",
+        "quick": "bool",
+    },
+}
+
+
+def table_of(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:
+    """Rows as one of `TABLES`, with its columns and types. What a row lacks is missing."""
+    return pd.DataFrame(list(rows), columns=list(TABLES[name]), dtype=object).astype(TABLES[name])
+
+
+def settings_of(row: Mapping[str, Any]) -> Settings:
+    """The settings of a row of `trials`."""
+    return Settings.model_validate({name: None if pd.isna(row[name]) else row[name] for name in SETTING_NAMES})

@@ -1,0 +1,1 @@
+"""Search spaces: their files, their axes, and the configurations that they name."""

@@ -1,0 +1,160 @@
+"""A search space, and the configurations that it names."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tune_ssl.config import DEFAULTS, Settings, Value
+from tune_ssl.errors import InputError
+from tune_ssl.space.axis import Axis
+
+MAX_TRIALS = 100_000
+ALGORITHMS = ("grid", "random", "optuna")
+CHANGED_AT_ONCE = {"one_at_a_time": 1, "two_at_a_time": 2}
+COMBINATIONS = ("full", *CHANGED_AT_ONCE)
+
+QUICK = {
+    "embedding_size": (4, 16),
+    "hidden_size": (8, 16),
+    "batch_size": (16, 16),
+    "pretrain_batch_size": (16, 16),
+    "pretext_size": (20, 1000),
+    "epochs": (20, 2),
+    "pretrain_epochs": (20, 2),
+}
+"""What `--quick` divides each setting by, and the value that it won't shrink it below."""
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    seeds: tuple[int, ...]
+
+    @property
+    def id(self) -> str:
+        return self.settings.configuration_id
+
+    def trials(self) -> list[Settings]:
+        return [self.settings.replace(seed=seed) for seed in self.seeds]
+
+
+@dataclass(frozen=True)
+class Design:
+    """For each base and each combination of `for_each`, the `axes` are varied as `combine` says."""
+
+    bases: tuple[Mapping[str, Value], ...]
+    for_each: Mapping[str, Axis]
+    axes: Mapping[str, Axis]
+    combine: str
+    seeds: tuple[int, ...]
+
+    @property
+    def varied(self) -> dict[str, Axis]:
+        return {**self.for_each, **self.axes}
+
+    def size(self) -> int:
+        """The configurations in its grid, counted without listing them."""
+        if lacking := [name for name, axis in self.varied.items() if not axis.values]:
+            raise InputError(
+                f"{lacking[0]} has a range but no values for a grid to visit. Give it `values` or `points`, "
+                "or search with --algorithm random or optuna."
+            )
+        per_base = (sum(math.prod(map(len, group.values())) for group in self._groups(base)) for base in self.bases)
+        return sum(per_base) * math.prod(len(axis.values) for axis in self.for_each.values())
+
+    def grid(self) -> Iterator[Settings]:
+        crossed = {name: axis.values for name, axis in self.for_each.items()}
+        for base in self.bases:
+            for group in self._groups(base):
+                choices = crossed | group
+                for values in itertools.product(*choices.values()):
+                    yield self.settings_at(base, dict(zip(choices, values, strict=True)))
+
+    def _groups(self, base: Mapping[str, Value]) -> list[dict[str, tuple[Value, ...]]]:
+        """The sets of axes that change together, with the values that they take."""
+        if self.combine == "full":
+            return [{name: axis.values for name, axis in self.axes.items()}]
+        start = DEFAULTS | dict(base)
+        others = {
+            name: tuple(value for value in axis.values if value != start[name]) for name, axis in self.axes.items()
+        }
+        return [{}, *map(dict, itertools.combinations(others.items(), CHANGED_AT_ONCE[self.combine]))]
+
+    @staticmethod
+    def settings_at(base: Mapping[str, Value], point: Mapping[str, Value]) -> Settings:
+        return Settings.model_validate({**base, **point})
+
+    def with_axis(self, name: str, axis: Axis) -> "Design":
+        """Replace a setting's axis or value. A single value fixes it; a new axis is crossed with everything else."""
+        if name == "seed":
+            return replace(self, seeds=tuple(int(str(seed)) for seed in axis.values))
+        if len(axis.values) == 1 and not axis.span:
+            for_each, axes = (
+                {key: old for key, old in part.items() if key != name} for part in (self.for_each, self.axes)
+            )
+            bases = ({**base, name: axis.values[0]} for base in self.bases)
+            return replace(self, bases=tuple(bases), for_each=for_each, axes=axes)
+        if name in self.axes:
+            return replace(self, axes={**self.axes, name: axis})
+        return replace(self, for_each={**self.for_each, name: axis})
+
+    def shrunk(self) -> "Design":
+        def shrink(name: str, value: Any) -> Value:
+            if name not in QUICK or value is None:
+                return value
+            factor, floor = QUICK[name]
+            return max(value // factor, min(value, floor))
+
+        def shrink_all(axes: Mapping[str, Axis]) -> dict[str, Axis]:
+            return {name: axis.map(lambda value, name=name: shrink(name, value)) for name, axis in axes.items()}  # type: ignore[misc]
+
+        shrinking = {name: DEFAULTS[name] for name in QUICK if DEFAULTS[name] is not None}
+        bases = ({name: shrink(name, value) for name, value in (shrinking | dict(base)).items()} for base in self.bases)
+        return replace(self, bases=tuple(bases), for_each=shrink_all(self.for_each), axes=shrink_all(self.axes))
+
+    def as_written(self) -> dict[str, Any]:
+        return {
+            "base": [dict(base) for base in self.bases],
+            "for_each": {name: axis.as_written() for name, axis in self.for_each.items()} | {"seed": list(self.seeds)},
+            "axes": {name: axis.as_written() for name, axis in self.axes.items()},
+            "combine": self.combine,
+        }
+
+
+@dataclass(frozen=True)
+class Space:
+    name: str
+    description: str
+    designs: tuple[Design, ...]
+    algorithm: str = "grid"
+    samples: int = 20
+
+    def with_axis(self, name: str, axis: Axis) -> "Space":
+        return replace(self, designs=tuple(design.with_axis(name, axis) for design in self.designs))
+
+    def shrunk(self) -> "Space":
+        return replace(self, designs=tuple(design.shrunk() for design in self.designs))
+
+    def named_trials(self) -> int:
+        """The trials of the grid, counting one that two designs name twice."""
+        return sum(design.size() * len(design.seeds) for design in self.designs)
+
+    def grid(self) -> list[Configuration]:
+        """Each distinct configuration, with every seed that any design gives it."""
+        if (trials := self.named_trials()) > MAX_TRIALS:
+            raise InputError(
+                f"The grid of {self.name} has {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. "
+                "List fewer values, or sample it with --algorithm random --samples 100."
+            )
+        found: dict[str, Configuration] = {}
+        for design in self.designs:
+            for settings in design.grid():
+                earlier = found.get(name := settings.configuration_id)
+                seeds = {*design.seeds, *(earlier.seeds if earlier else ())}
+                found[name] = Configuration(settings, tuple(sorted(seeds)))
+        return list(found.values())
+
+    def as_written(self) -> dict[str, Any]:
+        return {"description": self.description, "include": [design.as_written() for design in self.designs]}

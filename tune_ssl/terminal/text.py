@@ -1,0 +1,39 @@
+"""Numbers as words, and a console that leaves users' text as it is."""
+
+import re
+from typing import IO
+
+from rich.console import Console
+
+PIPED_WIDTH = 200
+
+
+def console(file: IO[str]) -> Console:
+    """Bound to `file` itself, so that it stays put while Ray's output is redirected."""
+    plain = Console(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    if not plain.is_terminal:
+        plain.width = PIPED_WIDTH
+    return plain
+
+
+def printable(text: object) -> str:
+    """Text from a file, without the control characters that a terminal would act on."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("days", 86_400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.{int(seconds < 10 * size and unit != 'min')}f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def size(number: float) -> str:
+    for unit, factor in ("GB", 1e9), ("MB", 1e6), ("kB", 1e3):
+        if number >= factor:
+            return f"{number / factor:.1f} {unit}"
+    return f"{number:.0f} bytes"

@@ -1,0 +1,14 @@
+"""Which device and precision this machine trains with."""
+
+import torch
+
+from tune_ssl.training.record import Hardware
+
+
+def detect(precision: str = "auto") -> Hardware:
+    """`auto` takes bf16 only where instructions for it exist. Emulated, it is slower than fp32."""
+    if torch.cuda.is_available():
+        device, has_bf16 = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        device, has_bf16 = "cpu", torch.cpu._is_avx512_bf16_supported()
+    return Hardware(device, ("bf16" if has_bf16 else "fp32") if precision == "auto" else precision)

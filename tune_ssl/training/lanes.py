@@ -1,0 +1,105 @@
+"""Where a stage's steps run, beside those of other stages: on a thread of a CPU, or on a stream of a GPU."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent import futures
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+Step = Callable[[], None]
+
+
+class Lane(Protocol):
+    device: torch.device
+    fixed_shapes: bool
+
+    def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
+        """The quickest way to repeat a step that draws from `generator`. The tensors in `changed` keep their values."""
+
+    def submit(self, steps: Iterable[Step]) -> None:
+        """Start the steps, in order, without waiting for them."""
+
+    def wait(self, seconds: float) -> bool:
+        """Wait at most that long, and say whether the submitted steps are done. Their error is raised here."""
+
+    def close(self) -> None:
+        """Drop the steps that have not begun, where that is possible, and wait for the rest."""
+
+
+def open_lane(device: str) -> Lane:
+    return GraphLane() if device == "cuda" else ThreadLane()
+
+
+class ThreadLane:
+    """One core to a stage. That scales better than splitting a step, and no result depends on the core count."""
+
+    device = torch.device("cpu")
+    fixed_shapes = False
+
+    def __init__(self) -> None:
+        self._thread = futures.ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
+        self._closed = False
+
+    def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
+        return step
+
+    def submit(self, steps: Iterable[Step]) -> None:
+        def run() -> None:
+            for step in steps:
+                if self._closed:
+                    return
+                step()
+
+        self._running = self._thread.submit(run)
+
+    def wait(self, seconds: float) -> bool:
+        if done := bool(futures.wait([self._running], seconds).done):
+            self._running.result()
+        return done
+
+    def close(self) -> None:
+        self._closed = True
+        self._thread.shutdown()
+
+
+class GraphLane:
+    """Each step is one CUDA graph, replayed on the stage's own stream so that small kernels of stages overlap."""
+
+    fixed_shapes = True
+    POLL_SECONDS = 0.0005
+
+    def __init__(self) -> None:
+        self.device = torch.device("cuda")
+        self._stream = torch.cuda.Stream()
+
+    def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
+        # Libraries set themselves up during a first real step, which a graph can't hold. Its effect is undone.
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            before = [tensor.detach().clone() for tensor in changed]
+            step()
+            for tensor, value in zip(changed, before, strict=True):
+                tensor.detach().copy_(value)
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(generator)
+        with torch.cuda.graph(graph, stream=self._stream):
+            step()
+        return graph.replay
+
+    def submit(self, steps: Iterable[Step]) -> None:
+        # Weights are loaded and copied on the default stream, between epochs.
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            for step in steps:
+                step()
+
+    def wait(self, seconds: float) -> bool:
+        # Briefly, whatever the caller allows: an epoch takes milliseconds, and another stream may be idle by now.
+        if seconds and not self._stream.query():
+            time.sleep(min(seconds, self.POLL_SECONDS))
+        return self._stream.query()
+
+    def close(self) -> None:
+        self._stream.synchronize()

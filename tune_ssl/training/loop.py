@@ -1,0 +1,135 @@
+"""The training loop of every stage, on every device."""
+
+import time
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tune_ssl.corpus.dataset import Split
+from tune_ssl.hashing import derive_seed
+from tune_ssl.models.base import Scores, Task
+from tune_ssl.models.batch import Batch
+from tune_ssl.training.adam import Adam
+from tune_ssl.training.feeds import Feed, FixedShapeFeed
+from tune_ssl.training.lanes import Lane, Step
+from tune_ssl.training.record import Epoch, History, Schedule
+
+VALIDATION_BATCH_SIZE = 1024
+
+
+class Training:
+    """Trains a task an epoch at a time: `start_epoch`, wait for the lane, `finish_epoch`.
+
+    Each epoch's random draws come from the seed and the epoch's number alone. So two runs with one seed see the same
+    batches, and `state` with `history` is all that it takes to go on elsewhere.
+    """
+
+    def __init__(self, task: Task, data: Split, schedule: Schedule, lane: Lane, precision: str):
+        self.task, self.schedule, self.lane = task.to(lane.device), schedule, lane
+        self.history = History()
+        self._precision = precision
+        self._optimizer = Adam(list(task.parameters()), schedule.lr)
+        self._best = _copy(task.encoder.state_dict()) if schedule.keep_best_weights else {}
+
+        self._train_rows = len(data.train)
+        # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
+        self._validation_order = np.random.RandomState(0).permutation(len(data.validation))
+        if lane.fixed_shapes:
+            orders = map(self._train_order, range(schedule.epochs))
+            self._train: Feed = FixedShapeFeed(data.train, schedule.batch_size, lane.device, orders)
+            self._validation: Feed = FixedShapeFeed(
+                data.validation, VALIDATION_BATCH_SIZE, lane.device, [self._validation_order]
+            )
+        else:
+            self._train = Feed(data.train, schedule.batch_size, lane.device)
+            self._validation = Feed(data.validation, VALIDATION_BATCH_SIZE, lane.device)
+
+        # Steps leave their scores here, and the host reads them once an epoch. The last column is the filler's.
+        self._train_losses = torch.zeros(len(data.train) + 1, device=lane.device)
+        self._validation_scores = torch.zeros(2, len(data.validation) + 1, device=lane.device)
+        self._begin_feeds()
+        self._train_step = lane.prepare(self._learn, self._train.generator, list(self.state().values()))
+        self._validation_step = lane.prepare(self._validate, self._validation.generator, [])
+
+    def _learn(self) -> None:
+        batch, rows, weights = self._train.serve()
+        losses = self._score(batch, training=True).loss
+        self._optimizer.minimize((losses * weights).sum())
+        self._train_losses.index_copy_(0, rows, losses.detach())
+
+    @torch.no_grad()
+    def _validate(self) -> None:
+        batch, rows, _ = self._validation.serve()
+        loss, accuracy = self._score(batch, training=False)
+        self._validation_scores.index_copy_(
+            1, rows, torch.stack([loss, loss * torch.nan if accuracy is None else accuracy])
+        )
+
+    def _score(self, batch: Batch, training: bool) -> Scores:
+        if self.task.training != training:
+            self.task.train(training)
+        # Autocast's cache of cast weights would outlive a graph's capture.
+        with torch.autocast(self.lane.device.type, torch.bfloat16, self._precision == "bf16", cache_enabled=False):
+            return self.task(batch)
+
+    def start_epoch(self) -> None:
+        def steps() -> Iterator[Step]:
+            yield self._begin_feeds
+            yield from [self._train_step] * self._train.steps
+            yield from [self._validation_step] * self._validation.steps
+
+        self._started = time.perf_counter()
+        self.lane.submit(steps())
+
+    def finish_epoch(self) -> None:
+        train_losses = self._train_losses[:-1].cpu().double().numpy()
+        losses, accuracies = self._validation_scores[:, :-1].cpu().double().numpy()
+        with np.errstate(invalid="ignore"):
+            scores = train_losses.mean(), self._validation_loss(losses), accuracies.mean()
+        self.history.epochs.append(Epoch(*map(float, scores)))
+        self.history.seconds += time.perf_counter() - self._started
+        if self.schedule.keep_best_weights and self.history.best_epoch == len(self.history.epochs):
+            self._best = _copy(self.task.encoder.state_dict())
+
+    def _validation_loss(self, losses: np.ndarray) -> float:
+        if self.schedule.validation_score == "mean":
+            return losses.mean()
+        shuffled = np.random.RandomState(self._seed("batch means", len(self.history.epochs))).permutation(losses)
+        size = self.schedule.batch_size
+        return float(np.mean([shuffled[start : start + size].mean() for start in range(0, len(losses), size)]))
+
+    def _begin_feeds(self) -> None:
+        epoch = len(self.history.epochs)
+        self._train.begin(self._train_order(epoch), self._seed("training noise", epoch))
+        noise = self._seed("validation noise", 0 if self.schedule.fixed_validation_noise else epoch)
+        self._validation.begin(self._validation_order, noise)
+
+    def _train_order(self, epoch: int) -> np.ndarray:
+        return np.random.RandomState(self._seed("order", epoch)).permutation(self._train_rows)
+
+    def _seed(self, purpose: str, epoch: int) -> int:
+        return derive_seed(self.schedule.seed, purpose, epoch)
+
+    def encoder_weights(self) -> dict[str, Tensor]:
+        """Those of the best epoch if the schedule keeps them, or else the latest."""
+        return self._best or self.task.encoder.state_dict()
+
+    def state(self) -> dict[str, Tensor]:
+        """Every tensor that training changes. These are the live ones, not copies."""
+        return (
+            {f"task.{name}": tensor for name, tensor in self.task.state_dict().items()}
+            | {f"optimizer.{number}": tensor for number, tensor in enumerate(self._optimizer.state)}
+            | {f"best.{name}": tensor for name, tensor in self._best.items()}
+        )
+
+    def restore(self, state: Mapping[str, Tensor], history: History) -> None:
+        """Go on from a saved state. It is copied in place, since a graph holds the tensors' addresses."""
+        for name, tensor in self.state().items():
+            tensor.copy_(state[name])
+        self.history = History(list(history.epochs), history.seconds)
+
+
+def _copy(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.clone() for name, tensor in weights.items()}

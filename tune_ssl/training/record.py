@@ -1,0 +1,55 @@
+"""What a training run is told, and what it leaves. Nothing here needs torch."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+DIVERGED_LOSS = 1000
+"""No model that is learning has a loss this high: guessing among a million words costs 14 a word."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    """`cpu` or `cuda`."""
+    precision: str
+    """`fp32` or `bf16`."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    lr: float
+    batch_size: int
+    epochs: int
+    patience: int | None
+    validation_score: str
+    seed: int
+    keep_best_weights: bool = False
+    fixed_validation_noise: bool = True
+    """Whether a task that corrupts its input does so in the same way at every validation."""
+
+
+class Epoch(NamedTuple):
+    train_loss: float
+    validation_loss: float
+    validation_accuracy: float
+
+
+@dataclass
+class History:
+    epochs: list[Epoch] = field(default_factory=list)
+    seconds: float = 0.0
+
+    @property
+    def diverged(self) -> bool:
+        # A NaN fails the comparison too.
+        return bool(self.epochs) and not all(loss < DIVERGED_LOSS for loss in self.epochs[-1][:2])
+
+    @property
+    def best_epoch(self) -> int:
+        """The first epoch with the lowest validation loss, counted from 1."""
+        return 1 + min(range(len(self.epochs)), key=lambda index: self.epochs[index].validation_loss)
+
+    def is_complete(self, schedule: Schedule) -> bool:
+        if self.diverged or len(self.epochs) >= schedule.epochs:
+            return True
+        return bool(self.epochs and schedule.patience and len(self.epochs) - self.best_epoch >= schedule.patience)

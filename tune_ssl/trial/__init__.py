@@ -1,0 +1,1 @@
+"""The three stages of a trial, their cache, and the pair of arms that they make."""

@@ -1,0 +1,64 @@
+"""How long an epoch takes on this machine, from a few timed steps."""
+
+import contextlib
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tune_ssl.corpus.dataset import Dataset, Split
+from tune_ssl.training.lanes import open_lane
+from tune_ssl.training.loop import Training
+from tune_ssl.trial.stages import VALIDATION_COST, Stage
+from tune_ssl.trial.tasks import build_task
+
+CPU_STEP_WORK = 2e9
+"""The most multiply-adds in a timed step on a CPU. A larger step is extrapolated from two smaller ones."""
+TIMED_STEPS = 4
+
+
+def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
+    """For each model and task, the stage of middling size is timed, and the others are scaled by their work."""
+    groups: dict[tuple[str, str | None], dict[Stage, float]] = defaultdict(dict)
+    for stage, dataset in stages.items():
+        groups[stage.network.model, stage.pretext and stage.pretext.name][stage] = stage.epoch_work(dataset)
+    seconds = {}
+    for works in groups.values():
+        middle = statistics.median_low(works.values())
+        timed = next(stage for stage, work in works.items() if work == middle)
+        rate = _time_epoch(timed, stages[timed]) / middle
+        seconds |= {stage: rate * work for stage, work in works.items()}
+    return seconds
+
+
+def _time_epoch(stage: Stage, dataset: Dataset) -> float:
+    split = stage.split_of(dataset)
+    batch_size = min(stage.schedule.batch_size, len(split.train))
+    rows = len(split.train) + VALIDATION_COST * len(split.validation)
+    affordable = max(4, int(CPU_STEP_WORK * rows / stage.epoch_work(dataset)))
+    if stage.hardware.device == "cuda" or batch_size <= affordable:
+        step = _time_step(stage, dataset, batch_size, min(TIMED_STEPS, max(1, affordable // batch_size)))
+    else:
+        few, more = affordable // 4, affordable
+        short, long = (_time_step(stage, dataset, size, 1) for size in (few, more))
+        step = long + max(long - short, 0) / (more - few) * (batch_size - more)
+    return step * rows / batch_size
+
+
+def _time_step(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> float:
+    """The seconds of a step, once a first epoch has warmed it up."""
+    split = stage.split_of(dataset)
+    train = split.train[np.random.RandomState(0).randint(len(split.train), size=steps * batch_size)]
+    sample = Split(train, train[train.lengths.argmin()[None]], "")
+    schedule = replace(stage.schedule, batch_size=batch_size, epochs=2)
+    with contextlib.closing(open_lane(stage.hardware.device)) as lane:
+        training = Training(build_task(stage, dataset), sample, schedule, lane, stage.hardware.precision)
+        for _ in range(schedule.epochs):
+            before = training.history.seconds
+            training.start_epoch()
+            while not lane.wait(1):
+                pass
+            training.finish_epoch()
+    return (training.history.seconds - before) / steps

@@ -1,0 +1,51 @@
+"""The actor that workers call on the driver's node, so that they need no shared disk."""
+
+import functools
+import secrets
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from tune_ssl.errors import StorageError
+from tune_ssl.trial.cache import StageCache
+from tune_ssl.trial.claims import Claims
+
+
+class Desk(Claims):
+    """The cache's claims, and a board where the driver leaves what a trial needs to know."""
+
+    def __init__(self, cache: Path):
+        super().__init__(StageCache(cache))
+        self._board: dict[str, Any] = {}
+
+    def post(self, name: str, value: Any) -> None:
+        self._board[name] = value
+
+    def look_up(self, name: str) -> Any:
+        return self._board.get(name)
+
+
+class DeskClient:
+    """A `Desk` elsewhere, whose methods are called as if it were here."""
+
+    def __init__(self, name: str, actor: Any = None):
+        self.name, self._actor = name, actor or ray.get_actor(name)
+
+    @classmethod
+    def open(cls, cache: Path) -> "DeskClient":
+        """Start a desk. It lives as long as the client that this returns."""
+        name = f"tune-ssl-desk-{secrets.token_hex(8)}"
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        actor = ray.remote(Desk).options(name=name, num_cpus=0, scheduling_strategy=here).remote(cache.resolve())
+        return cls(name, actor)
+
+    def __getattr__(self, method: str) -> Any:
+        return functools.partial(self._call, method)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return ray.get(getattr(self._actor, method).remote(*arguments))
+        except StorageError as error:
+            raise StorageError(str(getattr(error, "cause", error))) from None

@@ -1,0 +1,94 @@
+"""A space as the named dimensions that a sampler draws from."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tune_ssl.config import Settings, schema_of
+from tune_ssl.hashing import derive_seed
+from tune_ssl.space.axis import Axis
+from tune_ssl.space.space import Configuration, Space
+
+Point = dict[str, Any]
+
+LISTING_LIMIT = 10_000
+"""A space without ranges and with at most this many points is shuffled whole, so that it is known to run out."""
+MAX_REPEATS = 1000
+
+
+class Domain:
+    """A full design has a dimension for each axis and one for its base. Any other space is its list of configurations."""
+
+    def __init__(self, space: Space):
+        self._design = design = space.designs[0]
+        self._listed: list[Configuration] = []
+        if len(space.designs) == 1 and design.combine == "full":
+            bases = {"base": Axis(tuple(range(len(design.bases))))} if len(design.bases) > 1 else {}
+            self.dimensions = bases | design.varied
+        else:
+            self._listed = space.grid()
+            self._places = {configuration.id: place for place, configuration in enumerate(self._listed)}
+            self.dimensions = {"configuration": Axis(tuple(range(len(self._listed))))}
+
+    def at(self, point: Mapping[str, Any]) -> Configuration:
+        if self._listed:
+            return self._listed[point["configuration"]]
+        values = {name: self._tidy(name, point[name]) for name in self._design.varied}
+        return Configuration(
+            self._design.settings_at(self._design.bases[point.get("base", 0)], values), self._design.seeds
+        )
+
+    def locate(self, settings: Settings) -> Point | None:
+        """The point that has these settings, if the space has one."""
+        if self._listed:
+            place = self._places.get(settings.configuration_id)
+            return None if place is None else {"configuration": place}
+        resolved, point = settings.resolved(), {}
+        for name, axis in self._design.varied.items():
+            point[name] = resolved[name] if resolved[name] in axis else None
+            if point[name] not in axis:
+                return None
+        for base in range(len(self._design.bases)):
+            candidate = point | ({"base": base} if "base" in self.dimensions else {})
+            if self.at(candidate).id == settings.configuration_id:
+                return candidate
+        return None
+
+    def random_walk(self, seed: int) -> Iterator[Configuration]:
+        """Distinct configurations in a random order that depends on the seed alone, until they run out."""
+        rng, seen, repeats = random.Random(derive_seed("random search", seed)), set(), 0
+        axes = self.dimensions.values()
+        points: Iterator[Any]
+        if not any(axis.span for axis in axes) and math.prod(len(axis.values) for axis in axes) <= LISTING_LIMIT:
+            every = list(itertools.product(*(axis.values for axis in axes)))
+            points = iter(rng.sample(every, len(every)))
+        else:
+            points = ([_draw(name, axis, rng) for name, axis in self.dimensions.items()] for _ in itertools.count())
+        for values in points:
+            configuration = self.at(dict(zip(self.dimensions, values, strict=True)))
+            repeats = repeats + 1 if configuration.id in seen else 0
+            if repeats > MAX_REPEATS:
+                return
+            if not repeats:
+                seen.add(configuration.id)
+                yield configuration
+
+    def _tidy(self, name: str, value: Any) -> Any:
+        """A drawn number is cut to three digits, so that the value in a table is the value that ran."""
+        span = self.dimensions[name].span
+        if not span or schema_of(name)["type"] == "integer":
+            return value
+        digits = 3 + max(0, round(math.log10(span.high / (span.high - span.low)))) if span.high > span.low else 17
+        return min(max(float(f"{value:.{digits}g}"), span.low), span.high)
+
+
+def _draw(name: str, axis: Axis, rng: random.Random) -> Any:
+    if not (span := axis.span):
+        return rng.choice(axis.values)
+    whole = schema_of(name)["type"] == "integer"
+    # Half a step more at each end gives the end values their full share.
+    low, high = (span.low - 0.5, span.high + 0.5) if whole else (span.low, span.high)
+    value = math.exp(rng.uniform(math.log(low), math.log(high))) if span.log else rng.uniform(low, high)
+    return min(max(round(value), span.low), span.high) if whole else value

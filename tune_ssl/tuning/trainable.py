@@ -1,0 +1,73 @@
+"""A job as a Ray Tune trial. This is what runs in a worker."""
+
+import contextlib
+import statistics
+from collections.abc import Generator
+from typing import Any, cast
+
+import ray
+from ray import tune
+
+from tune_ssl.errors import StorageError
+from tune_ssl.results.schema import OBJECTIVES
+from tune_ssl.trial.claims import Claims
+from tune_ssl.trial.events import Event, Progress, RungReached
+from tune_ssl.trial.runner import JobRunner
+from tune_ssl.tuning.desk import DeskClient
+
+WORST_SCORE = -1e9
+"""For a rung with a diverged or failed seed. ASHA never stops a NaN."""
+
+
+class Sealed:
+    """Carries a value through Tune, which would otherwise flatten, copy and keep every part of it."""
+
+    def __init__(self, value: Any):
+        self.value = value
+
+    def take(self) -> Any:
+        value, self.value = self.value, None
+        return value
+
+
+class JobTrainable(tune.Trainable):
+    """Each of Tune's steps is one event of the job. Tune reuses the process for the next job."""
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._events = self.events(config)
+
+    def events(self, config: dict[str, Any]) -> Generator[Event, None, None]:
+        desk = DeskClient(config["desk"])
+        # Wrapped in a list, or Ray would send the dataset itself to the desk.
+        (dataset,) = desk.look_up(config["dataset"])
+        runner = JobRunner(config["job"].value, ray.get(dataset), cast(Claims, desk), self.trial_id, config["lanes"])
+        with contextlib.closing(runner.events()) as events:
+            for event in events:
+                yield event
+                if isinstance(event, Progress):
+                    runner.lanes = max(config["lanes"], desk.look_up("lanes") or 0)
+
+    def step(self) -> dict[str, Any]:
+        try:
+            event = next(self._events)
+        except StopIteration:
+            return {"done": True}
+        except StorageError as error:
+            return {"event": Sealed(error), "done": True}
+        result: dict[str, Any] = {"event": Sealed(event)}
+        if isinstance(event, RungReached):
+            objective = self.config["objective"]
+            values = [outcome.scores().get(objective) for outcome in event.outcomes]
+            score = (
+                WORST_SCORE if None in values else OBJECTIVES[objective] * statistics.fmean(cast(list[float], values))
+            )
+            result |= {"level": event.level, "score": score}
+        return result
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self.setup(new_config)
+        return True
+
+    def cleanup(self) -> None:
+        self._events.close()
