@@ -15,7 +15,8 @@ WINDOW = 10
 """Words in a pretext example."""
 
 if TYPE_CHECKING:
-    ModelName = PretextName = str
+    ModelName = str
+    PretextName = str
 else:
     ModelName, PretextName = Literal[tuple(MODELS)], Literal[tuple(PRETEXTS)]
 

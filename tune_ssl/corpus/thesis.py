@@ -28,7 +28,7 @@ def from_folder(folder: Path) -> Corpus:
             "text, category) and 20newsgroups/train.parquet and test.parquet (columns text, label_text)."
         )
     return _assemble(
-        folder.resolve().name + " (folder)",
+        f"the folder {folder}",
         str(folder),
         [read_columns(path, QUERY_COLUMNS) for path in queries],
         [read_columns(path, POST_COLUMNS) for path in posts],

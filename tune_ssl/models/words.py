@@ -10,6 +10,7 @@ from tune_ssl.models.base import Encoder, Scores, Shape
 from tune_ssl.models.batch import Batch
 
 TENSOR_CORE_MULTIPLE = 64
+LOTS = 2**16
 
 
 class WordVectors(nn.Module):
@@ -18,12 +19,15 @@ class WordVectors(nn.Module):
     def __init__(self, shape: Shape):
         super().__init__()
         self.table = nn.Embedding(shape.vocabulary_size, shape.embedding_size, padding_idx=PAD)
-        self.keep = 1 - shape.dropout
+        self.dropped_lots = min(round(shape.dropout * LOTS), LOTS - 1)
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
         vectors = self.table(tokens)
-        if self.training and self.keep < 1:
-            vectors = vectors * torch.empty_like(vectors).bernoulli_(self.keep, generator=generator).div_(self.keep)
+        if self.training and self.dropped_lots:
+            # Drawing is most of dropout's cost, so each 64-bit draw serves four entries.
+            draws = tokens.new_empty(-(-vectors.numel() // 4)).random_(-(2**63), None, generator=generator)
+            lots = draws.view(torch.int16)[: vectors.numel()].view_as(vectors).float()
+            vectors = vectors * lots.ge_(self.dropped_lots - LOTS // 2).mul_(LOTS / (LOTS - self.dropped_lots))
         device = vectors.device.type
         return vectors.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else vectors
 

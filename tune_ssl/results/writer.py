@@ -31,11 +31,11 @@ def existing_study(folder: Path, description: Mapping[str, Any]) -> Study | None
         return None
     study = Study.open(folder)
     was, now = study.description["data"], description["data"]
-    differences = [
-        f"its {part} texts differ ({was['fingerprints'].get(part, {}).get('rows', 0):,} rows there, {mark['rows']:,} here)"
-        for part, mark in now["fingerprints"].items()
-        if was["fingerprints"].get(part) != mark
-    ]
+    differences = []
+    for part in was["fingerprints"] | now["fingerprints"]:
+        there, here = (data["fingerprints"].get(part, {"rows": 0}) for data in (was, now))
+        if there != here:
+            differences.append(f"its {part} texts differ ({there['rows']:,} rows there, {here['rows']:,} here)")
     if differences:
         differences.insert(0, f"it ran on {was['name']}, and this search reads {now['name']}")
     if study.description["quick"] != description["quick"]:

@@ -39,10 +39,11 @@ def plan_text(plan: Plan) -> str:
 def data_text(data: Mapping[str, Any]) -> str:
     splits = ", ".join(f"{rows:,} {name}" for name, rows in data["splits"].items())
     windows = ", ".join(f"{rows:,} {name}" for name, rows in data["windows"].items())
+    fewest, most = data["class_sizes"]
     lines = [
         f"Data        {data['data']}: {data['origin']}",
         f"Labeled     {data['rows']:,} rows ({splits}); the longest has {count(data['longest_text'], 'word')}",
-        f"Classes     {data['classes']:,}, with {data['class_sizes'][0]:,} to {data['class_sizes'][1]:,} training rows each",
+        f"Classes     {data['classes']:,}, with {fewest:,} to {most:,} training rows each",
         f"Unlabeled   {count(data['documents'], 'document')}; windows: {windows}",
         f"Vocabulary  {count(data['vocabulary'], 'word')}; {data['unknown_share']:.1%} of validation words are unknown",
         "",
@@ -95,9 +96,7 @@ def print_results(out: Console, study: Study) -> None:
             out.print(f"The best {TABLE_ROWS} of {len(ranked):,} configurations by {study.description['objective']}.")
         supervised, ssl = ranked.supervised_loss.min(), ranked.ssl_loss.min()
         out.print("A gain above zero means that pretraining helped.")
-        out.print(
-            f"Tuned gain, the best supervised loss less the best SSL one: {supervised:.4f} - {ssl:.4f} = {supervised - ssl:+.4f}"
-        )
+        out.print(f"Tuned gain, best supervised less best SSL: {supervised:.4f} - {ssl:.4f} = {supervised - ssl:+.4f}")
     for status, trials in study.trials[study.trials.status != "completed"].groupby("status"):
         cause = "" if status == "pruned" else f" The first: {trials.error.iloc[0]}"
         remedy = f" {study.path / LOG_FILE} has more; the same command tries them again." * (status == "failed")

@@ -15,6 +15,10 @@ class Lane(Protocol):
     device: torch.device
     fixed_shapes: bool
 
+    @property
+    def seconds(self) -> float:
+        """What the latest steps took, once they are done."""
+
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
         """The quickest way to repeat a step that draws from `generator`. The tensors in `changed` keep their values."""
 
@@ -41,16 +45,20 @@ class ThreadLane:
     def __init__(self) -> None:
         self._thread = futures.ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
         self._closed = False
+        self.seconds = 0.0
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
         return step
 
     def submit(self, steps: Iterable[Step]) -> None:
         def run() -> None:
+            # The thread's own time, which doesn't grow when it has to share its core.
+            started = time.thread_time()
             for step in steps:
                 if self._closed:
                     return
                 step()
+            self.seconds = time.thread_time() - started
 
         self._running = self._thread.submit(run)
 
@@ -73,6 +81,11 @@ class GraphLane:
     def __init__(self) -> None:
         self.device = torch.device("cuda")
         self._stream = torch.cuda.Stream()
+        self._began, self._ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    @property
+    def seconds(self) -> float:
+        return self._began.elapsed_time(self._ended) / 1000
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
         # Libraries set themselves up during a first real step, which a graph can't hold. Its effect is undone.
@@ -92,8 +105,10 @@ class GraphLane:
         # Weights are loaded and copied on the default stream, between epochs.
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
+            self._began.record()
             for step in steps:
                 step()
+            self._ended.record()
 
     def wait(self, seconds: float) -> bool:
         # Briefly, whatever the caller allows: an epoch takes milliseconds, and another stream may be idle by now.

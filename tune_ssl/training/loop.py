@@ -1,6 +1,5 @@
 """The training loop of every stage, on every device."""
 
-import time
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -29,7 +28,7 @@ class Training:
     def __init__(self, task: Task, data: Split, schedule: Schedule, lane: Lane, precision: str):
         self.task, self.schedule, self.lane = task.to(lane.device), schedule, lane
         self.history = History()
-        self._precision = precision
+        self._precision, self._steps_done = precision, 0
         self._optimizer = Adam(list(task.parameters()), schedule.lr)
         self._best = _copy(task.encoder.state_dict()) if schedule.keep_best_weights else {}
 
@@ -77,10 +76,11 @@ class Training:
     def start_epoch(self) -> None:
         def steps() -> Iterator[Step]:
             yield self._begin_feeds
-            yield from [self._train_step] * self._train.steps
+            for _ in range(self._train.steps):
+                yield self._train_step
+                self._steps_done += 1
             yield from [self._validation_step] * self._validation.steps
 
-        self._started = time.perf_counter()
         self.lane.submit(steps())
 
     def finish_epoch(self) -> None:
@@ -89,9 +89,15 @@ class Training:
         with np.errstate(invalid="ignore"):
             scores = train_losses.mean(), self._validation_loss(losses), accuracies.mean()
         self.history.epochs.append(Epoch(*map(float, scores)))
-        self.history.seconds += time.perf_counter() - self._started
+        self.history.seconds += self.lane.seconds
+        self._steps_done = 0
         if self.schedule.keep_best_weights and self.history.best_epoch == len(self.history.epochs):
             self._best = _copy(self.task.encoder.state_dict())
+
+    @property
+    def epochs_done(self) -> float:
+        """With the share of the current one, for a display."""
+        return len(self.history.epochs) + self._steps_done / self._train.steps
 
     def _validation_loss(self, losses: np.ndarray) -> float:
         if self.schedule.validation_score == "mean":

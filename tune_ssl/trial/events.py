@@ -69,7 +69,7 @@ class Outcome:
 
     def scores(self) -> dict[str, Any]:
         """The scores of each arm that has some."""
-        scores = {}
+        scores: dict[str, float] = {}
         for arm, stage in ("supervised", "supervised"), ("ssl", "finetune"):
             history = self.histories.get(stage)
             if history and not history.diverged:

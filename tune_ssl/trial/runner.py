@@ -159,17 +159,17 @@ class JobRunner:
         return entry
 
     def _progress(self) -> Progress:
-        epochs_done = {stage: len(training.history.epochs) for stage, training in self._training.items()}
+        epochs_done = {stage: training.epochs_done for stage, training in self._training.items()}
         done = self._finished_work + sum(
             count * stage.epoch_work(self._dataset) for stage, count in epochs_done.items()
         )
         left = sum(
-            max(sum(stage.likely_epochs) / 2 - epochs_done.get(stage, 0), 1) * stage.epoch_work(self._dataset)
+            max(sum(stage.likely_epochs) / 2 - epochs_done.get(stage, 0), 0.1) * stage.epoch_work(self._dataset)
             for stage in self._unfinished
         )
         activities = [
-            Activity(stage.schedule.seed, stage.name, count + 1, stage.schedule.epochs)
-            for stage, count in epochs_done.items()
+            Activity(stage.schedule.seed, stage.name, len(training.history.epochs) + 1, stage.schedule.epochs)
+            for stage, training in self._training.items()
         ]
         return Progress(activities, done / (done + left) if done else 0.0)
 

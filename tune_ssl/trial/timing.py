@@ -16,15 +16,15 @@ from tune_ssl.trial.tasks import build_task
 
 CPU_STEP_WORK = 2e9
 """The most multiply-adds in a timed step on a CPU. A larger step is extrapolated from two smaller ones."""
-TIMED_STEPS = 4
+TIMED_STEPS = 8
 
 
 def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     """For each model and task, the stage of middling size is timed, and the others are scaled by their work."""
     groups: dict[tuple[str, str | None], dict[Stage, float]] = defaultdict(dict)
     for stage, dataset in stages.items():
-        groups[stage.network.model, stage.pretext and stage.pretext.name][stage] = stage.epoch_work(dataset)
-    seconds = {}
+        groups[stage.network.model, stage.pretext.name if stage.pretext else None][stage] = stage.epoch_work(dataset)
+    seconds: dict[Stage, float] = {}
     for works in groups.values():
         middle = statistics.median_low(works.values())
         timed = next(stage for stage, work in works.items() if work == middle)
@@ -51,14 +51,13 @@ def _time_step(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> f
     """The seconds of a step, once a first epoch has warmed it up."""
     split = stage.split_of(dataset)
     train = split.train[np.random.RandomState(0).randint(len(split.train), size=steps * batch_size)]
-    sample = Split(train, train[train.lengths.argmin()[None]], "")
+    sample = Split(train, train[np.array([train.lengths.argmin()])], "")
     schedule = replace(stage.schedule, batch_size=batch_size, epochs=2)
     with contextlib.closing(open_lane(stage.hardware.device)) as lane:
         training = Training(build_task(stage, dataset), sample, schedule, lane, stage.hardware.precision)
         for _ in range(schedule.epochs):
-            before = training.history.seconds
             training.start_epoch()
             while not lane.wait(1):
                 pass
             training.finish_epoch()
-    return (training.history.seconds - before) / steps
+    return lane.seconds / steps

@@ -19,7 +19,7 @@ MAX_REPEATS = 1000
 
 
 class Domain:
-    """A full design has a dimension for each axis and one for its base. Any other space is its list of configurations."""
+    """A full design has a dimension for each axis and one for its base. Any other space is one list to draw from."""
 
     def __init__(self, space: Space):
         self._design = design = space.designs[0]

@@ -13,6 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from tune_ssl.config import schema_of
@@ -60,7 +61,7 @@ class OptunaProposer(Proposer):
         self._distributions = {name: _distribution(name, axis) for name, axis in self._domain.dimensions.items()}
         self._running: dict[str, optuna.Trial] = {}
 
-        direction = "maximize" if OBJECTIVES[agenda.request.objective] > 0 else "minimize"
+        direction = StudyDirection.MAXIMIZE if OBJECTIVES[agenda.request.objective] > 0 else StudyDirection.MINIMIZE
         self._lines = _Lines()
         self._published = optuna.create_study(
             storage=JournalStorage(self._lines), study_name=agenda.space.name, direction=direction

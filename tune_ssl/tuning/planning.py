@@ -60,7 +60,8 @@ class Planner:
 
     def _stages(self, job: Job) -> dict[Stage, int]:
         """A job's stages, each with the epochs that an earlier rung has already trained of it."""
-        dataset, stages = self._agenda.datasets.for_settings(job.settings), {}
+        dataset = self._agenda.datasets.for_settings(job.settings)
+        stages: dict[Stage, int] = {}
         for seed in job.seeds:
             trained = 0
             for settings in job.levels.values():

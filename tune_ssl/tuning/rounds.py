@@ -1,5 +1,6 @@
 """One run of Ray Tune over a proposer's jobs."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ from tune_ssl.tuning.trainable import JobTrainable, Sealed
 RETRIES = 2
 """Of a job whose worker dies. A trial's own exception would only happen again, and is recorded at once."""
 
+# It warns that the result files are missing which the session has turned off.
+logging.getLogger("ray.tune.analysis.experiment_analysis").setLevel(logging.ERROR)
+
 
 class Round:
     def __init__(self, agenda: Agenda, tracker: Tracker, desk: DeskClient, should_stop: Callable[[], bool]):
@@ -29,7 +33,10 @@ class Round:
         self._shipped: set[str] = set()
 
     def run(self, proposer: Proposer, share: Share, scheduler: TrialScheduler | None, scratch: Path) -> None:
+        if self.should_stop():
+            return
         self.proposer, self.share, self._lanes = proposer, share, share.lanes
+        self.desk.post("lanes", share.lanes)
         tune.Tuner(
             tune.with_resources(JobTrainable, {"cpu": share.cpus, "gpu": share.gpus}),
             tune_config=tune.TuneConfig(
@@ -69,7 +76,6 @@ class Round:
             "job": Sealed(job),
             "dataset": name,
             "desk": self.desk.name,
-            "lanes": self.share.lanes,
             "objective": objective,
         }
 

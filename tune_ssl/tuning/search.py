@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -42,28 +43,53 @@ def run_search(request: Request, observer: Observer) -> Ending:
             return Ending(0, 0)
         planner = Planner(agenda)
         writer = StudyWriter(request.study_folder, agenda.description, agenda.study)
-        plan = planner.plan()
-        observer.planned(plan)
-        proposer = _proposer(agenda, planner)
-        tracker = Tracker(agenda, plan, planner.job_seconds, proposer, writer, observer.progressed)
-        tracker.publish()
-        with Interrupts() as interrupts, _chatter_to(request.study_folder / LOG_FILE):
+        with Interrupts() as interrupts, _chatter_to(request.study_folder / LOG_FILE), ThreadPoolExecutor(1) as aside:
+            plan = aside.submit(planner.plan)  # Timing its steps and starting Ray each take seconds.
             with ray_session(planner.machine.cpus, planner.machine.gpus) as scratch:
                 interrupts.listen()
-                try:
-                    _run_rounds(
-                        agenda,
-                        planner,
-                        proposer,
-                        tracker,
-                        scratch,
-                        lambda: interrupts.requested or time.monotonic() > deadline,
-                    )
-                finally:
-                    tracker.publish(final=True)
-        if interrupts.requested:
-            raise KeyboardInterrupt
-    return Ending(tracker.failed, plan.trials - tracker.finished)
+
+                def should_stop() -> bool:
+                    return interrupts.requested or time.monotonic() > deadline
+
+                ending = _run_rounds(agenda, planner, plan, writer, observer, scratch, should_stop)
+    if interrupts.requested:
+        raise KeyboardInterrupt
+    return ending
+
+
+def _run_rounds(
+    agenda: Agenda,
+    planner: Planner,
+    planning: Future[Plan],
+    writer: StudyWriter,
+    observer: Observer,
+    scratch: Path,
+    should_stop: Callable[[], bool],
+) -> Ending:
+    from tune_ssl.tuning.desk import DeskClient
+
+    desk = DeskClient.open(agenda.request.cache_folder)  # It starts while Tune loads.
+    from tune_ssl.tuning.pruning import asha_scheduler
+    from tune_ssl.tuning.rounds import Round
+
+    plan = planning.result()
+    observer.planned(plan)
+    proposer = _proposer(agenda, planner)
+    tracker = Tracker(agenda, plan, planner.job_seconds, proposer, writer, observer.progressed)
+    request, share, scheduler = agenda.request, planner.share, None
+    if request.asha:
+        scheduler = asha_scheduler(agenda.study, request.objective, {planned.id for planned in agenda.unfinished})
+    round = Round(agenda, tracker, desk, should_stop)
+    try:
+        tracker.publish()
+        round.run(proposer, share, scheduler, scratch)
+        deferred, tracker.deferred = tracker.deferred, None
+        if deferred:
+            alone = replace(share, gpus=share.gpus and 1, lanes=1, slots=max(1, planner.machine.gpus), spare_lanes=0)
+            round.run(Proposer(deferred), alone, None, scratch)
+    finally:
+        tracker.publish(final=True)
+    return Ending(tracker.failed, plan.trials - tracker.finished if should_stop() else 0)
 
 
 def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
@@ -75,33 +101,6 @@ def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
         return Proposer(planner.jobs)
     # The longest first, so that no long job is left to run alone at the end.
     return Proposer(sorted(planner.jobs, key=lambda job: -planner.job_seconds[job.settings.configuration_id]))
-
-
-def _run_rounds(
-    agenda: Agenda,
-    planner: Planner,
-    proposer: Proposer,
-    tracker: Tracker,
-    scratch: Path,
-    should_stop: Callable[[], bool],
-) -> None:
-    from tune_ssl.tuning.desk import DeskClient
-
-    desk = DeskClient.open(agenda.request.cache_folder)  # It starts while Tune loads.
-    from tune_ssl.tuning.pruning import asha_scheduler
-    from tune_ssl.tuning.rounds import Round
-
-    request, share, scheduler = agenda.request, planner.share, None
-    if request.asha:
-        scheduler = asha_scheduler(agenda.study, request.objective, {planned.id for planned in agenda.unfinished})
-    round = Round(agenda, tracker, desk, should_stop)
-    if not should_stop():
-        round.run(proposer, share, scheduler, scratch)
-    deferred, tracker.deferred = tracker.deferred, None
-    if deferred and not should_stop():
-        alone = replace(share, gpus=1 if share.gpus else 0, lanes=1, slots=max(1, planner.machine.gpus), spare_lanes=0)
-        desk.post("lanes", 1)
-        round.run(Proposer(deferred), alone, None, scratch)
 
 
 @contextlib.contextmanager

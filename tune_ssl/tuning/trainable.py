@@ -40,12 +40,14 @@ class JobTrainable(tune.Trainable):
         desk = DeskClient(config["desk"])
         # Wrapped in a list, or Ray would send the dataset itself to the desk.
         (dataset,) = desk.look_up(config["dataset"])
-        runner = JobRunner(config["job"].value, ray.get(dataset), cast(Claims, desk), self.trial_id, config["lanes"])
+        runner = JobRunner(
+            config["job"].value, ray.get(dataset), cast(Claims, desk), self.trial_id, desk.look_up("lanes")
+        )
         with contextlib.closing(runner.events()) as events:
             for event in events:
                 yield event
                 if isinstance(event, Progress):
-                    runner.lanes = max(config["lanes"], desk.look_up("lanes") or 0)
+                    runner.lanes = desk.look_up("lanes")
 
     def step(self) -> dict[str, Any]:
         try:
