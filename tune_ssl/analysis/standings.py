@@ -5,21 +5,26 @@ from typing import Any
 
 import pandas as pd
 
+from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import OBJECTIVES, SCORES, STATUSES
-from tune_ssl.results.study import Study
 
 
-def standings(study: Study) -> pd.DataFrame:
+def completed(study: Results) -> pd.DataFrame:
+    """The only trials that any comparison uses."""
+    return study.trials[study.trials.status == "completed"]
+
+
+def standings(study: Results) -> pd.DataFrame:
     """For each configuration, the means over its completed seeds, best first by the study's objective."""
-    completed = study.trials[study.trials.status == "completed"].groupby("configuration_id", sort=True)
-    table = completed[list(dict.fromkeys(["model", *study.varied]))].first()
-    table["seeds"] = completed.size()
-    table[list(SCORES)] = completed[list(SCORES)].mean()
+    trials = completed(study).groupby("configuration_id", sort=True)
+    table = trials[list(dict.fromkeys(["model", *study.varied]))].first()
+    table["seeds"] = trials.size()
+    table[list(SCORES)] = trials[list(SCORES)].mean()
     objective = study.description["objective"]
     return table.sort_values(objective, ascending=OBJECTIVES[objective] < 0, kind="stable")
 
 
-def status_of(study: Study) -> dict[str, Any]:
+def status_of(study: Results) -> dict[str, Any]:
     """Progress and the best so far, as plain JSON values."""
     running, progress, counts = study.running, study.progress, study.trials.status.value_counts()
     best = json.loads(standings(study).head(1).reset_index().to_json(orient="records", double_precision=15))

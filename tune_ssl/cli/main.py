@@ -62,7 +62,7 @@ def search_or_plan(
 ) -> None:
     from dataclasses import asdict
 
-    from tune_ssl.api import search_and_count_failures
+    from tune_ssl.api.searching import search_and_count_failures
     from tune_ssl.terminal.summaries import plan_text
     from tune_ssl.tuning.request import Request
 
@@ -108,6 +108,28 @@ def status(study: StudyPath, as_json: Json = False) -> None:
     _show(tune_ssl.status(study), status_text, as_json)
 
 
+@app.command(help="Print a study's findings and write its page. Give several studies to compare them.")
+def report(
+    studies: Annotated[list[str], Argument(metavar="STUDY...", help="The folder of each study.")],
+    output: Annotated[str | None, _option("FILE", "The page. By default it goes in the first study.")] = None,
+    as_json: Json = False,
+) -> None:
+    from tune_ssl.api.reading import report_values
+    from tune_ssl.terminal.console import console
+    from tune_ssl.terminal.results import print_findings
+
+    opened = [tune_ssl.Study.open(study) for study in studies]
+    page = tune_ssl.report(*opened, output=output)
+    if as_json:
+        values = [report_values(study) for study in opened]
+        print(json.dumps({"page": str(page)} | ({"studies": values} if len(values) > 1 else values[0])))
+        return
+    out = console(sys.stdout)
+    for study in opened:
+        print_findings(out, study)
+    out.print(f"Report: {page}")
+
+
 @app.command(help="Show the size of the stage cache, or prune it.")
 def cache(
     cache: Annotated[str, _option("DIR", "The cache's folder.")] = "studies/.cache",
@@ -148,7 +170,7 @@ def main() -> None:
     try:
         app(prog_name="tune-ssl")
     except (InputError, StorageError) as error:
-        from tune_ssl.terminal.text import printable
+        from tune_ssl.wording import printable
 
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

@@ -11,6 +11,8 @@ FORMAT = 1
 
 DESCRIPTION_FILE = "study.yaml"
 PROGRESS_FILE = "progress.json"
+REFERENCE_FILE = "reference.json"
+REPORT_FILE = "report.html"
 JOURNAL_FILE = "optuna.journal"
 LOG_FILE = "ray.log"
 LOCK_FILE = ".lock"

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tune_ssl.errors import InputError
 from tune_ssl.files import PARTIAL_SUFFIX, write_atomically
 from tune_ssl.results import schema
-from tune_ssl.results.study import Study
+from tune_ssl.results.reader import Results
 
 Rows = dict[str, list[dict[str, Any]]]
 """One trial's rows, by table."""
@@ -23,13 +23,13 @@ WRITING_SHARE = 0.05
 """Tables are rewritten whole, so the larger they grow the less often: writing takes at most this share of the time."""
 
 
-def existing_study(folder: Path, description: Mapping[str, Any]) -> Study | None:
+def existing_study(folder: Path, description: Mapping[str, Any]) -> Results | None:
     """The study in `folder`, if there is one. A study that the described search can't add to is refused."""
     if not (folder / schema.DESCRIPTION_FILE).exists():
         if folder.is_file() or any((folder / f"{name}.parquet").exists() for name in schema.TABLES):
             raise InputError(f"{folder} holds something that is not a study. Choose another folder with --study.")
         return None
-    study = Study.open(folder)
+    study = Results.open(folder)
     was, now = study.description["data"], description["data"]
     differences = []
     for part in was["fingerprints"] | now["fingerprints"]:
@@ -70,7 +70,7 @@ def locked(folder: Path) -> Iterator[None]:
 class StudyWriter:
     """Use it while holding `locked`."""
 
-    def __init__(self, folder: Path, description: dict[str, Any], existing: Study | None):
+    def __init__(self, folder: Path, description: dict[str, Any], existing: Results | None):
         self.folder = folder
         self._marks = {"data": description["data"]["name"], "quick": description["quick"]}
         self._tables = {name: getattr(existing, name) if existing else schema.table_of(name) for name in schema.TABLES}

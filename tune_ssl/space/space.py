@@ -1,5 +1,6 @@
 """A search space, and the configurations that it names."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,13 @@ QUICK = {
     "pretrain_epochs": (20, 2),
 }
 """What `--quick` divides each setting by, and the value that it won't shrink it below."""
+
+
+def shrink(name: str, value: Any) -> Value:
+    if name not in QUICK or value is None:
+        return value
+    factor, floor = QUICK[name]
+    return max(value // factor, min(value, floor))
 
 
 @dataclass(frozen=True)
@@ -101,14 +109,8 @@ class Design:
         return replace(self, for_each={**self.for_each, name: axis})
 
     def shrunk(self) -> "Design":
-        def shrink(name: str, value: Any) -> Value:
-            if name not in QUICK or value is None:
-                return value
-            factor, floor = QUICK[name]
-            return max(value // factor, min(value, floor))
-
         def shrink_all(axes: Mapping[str, Axis]) -> dict[str, Axis]:
-            return {name: axis.map(lambda value, name=name: shrink(name, value)) for name, axis in axes.items()}  # type: ignore[misc]
+            return {name: axis.map(functools.partial(shrink, name)) for name, axis in axes.items()}
 
         shrinking = {name: DEFAULTS[name] for name in QUICK if DEFAULTS[name] is not None}
         bases = ({name: shrink(name, value) for name, value in (shrinking | dict(base)).items()} for base in self.bases)

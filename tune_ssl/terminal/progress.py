@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from tune_ssl.terminal.summaries import activity_text, plan_text
-from tune_ssl.terminal.text import duration, printable
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.tracker import Snapshot
+from tune_ssl.wording import duration, printable
 
 REDRAW_SECONDS = 0.5
 SHOWN_STAGES = 8

@@ -1,22 +1,14 @@
-"""Plans, data, status and results as text."""
+"""Plans, data, status and the cache as text."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from tune_ssl.analysis.standings import standings
-from tune_ssl.results.schema import LOG_FILE, SCORES, STATUSES
-from tune_ssl.results.study import Study, caption
-from tune_ssl.terminal.text import count, duration, printable, size
+from tune_ssl.results.reader import caption
+from tune_ssl.results.schema import SCORES, STATUSES
 from tune_ssl.tuning.planning import Plan
+from tune_ssl.wording import count, duration, printable, size
 
 LONG_ON_A_CPU = 12 * 3600
-TABLE_ROWS = 30
 
 
 def plan_text(plan: Plan) -> str:
@@ -85,37 +77,3 @@ def status_text(status: Mapping[str, Any]) -> str:
             f"gain {best['ssl_performance']:+.4f}, over {count(best['seeds'], 'seed')}",
         ]
     return printable("\n".join(lines))
-
-
-def print_results(out: Console, study: Study) -> None:
-    ranked = standings(study)
-    if len(ranked):
-        out.print(printable(f"\nValidation loss, mean over seeds ({study.caption})"))
-        out.print(_results_table(ranked.head(TABLE_ROWS)), soft_wrap=False)
-        if len(ranked) > TABLE_ROWS:
-            out.print(f"The best {TABLE_ROWS} of {len(ranked):,} configurations by {study.description['objective']}.")
-        supervised, ssl = ranked.supervised_loss.min(), ranked.ssl_loss.min()
-        out.print("A gain above zero means that pretraining helped.")
-        out.print(f"Tuned gain, best supervised less best SSL: {supervised:.4f} - {ssl:.4f} = {supervised - ssl:+.4f}")
-    for status, trials in study.trials[study.trials.status != "completed"].groupby("status"):
-        cause = "" if status == "pruned" else f" The first: {trials.error.iloc[0]}"
-        remedy = f" {study.path / LOG_FILE} has more; the same command tries them again." * (status == "failed")
-        out.print(printable(f"{count(len(trials), 'trial')} {status}.{cause}{remedy}"))
-    out.print(printable(f"Results are in {shlex.quote(str(study.path))}: trials.parquet and epochs.parquet."))
-
-
-def _results_table(ranked: pd.DataFrame) -> Table:
-    settings = [name for name in ranked.columns if name not in SCORES]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for name in settings:
-        table.add_column(
-            name.replace("_", " "), justify="left" if ranked[name].dtype == "string" else "right", overflow="fold"
-        )
-    for name in "supervised", "SSL", "gain":
-        table.add_column(name, justify="right", no_wrap=True)
-    for row in ranked.to_dict("records"):
-        values = ("none" if pd.isna(row[name]) else printable(row[name]) for name in settings)
-        table.add_row(
-            *values, f"{row['supervised_loss']:.4f}", f"{row['ssl_loss']:.4f}", f"{row['ssl_performance']:+.4f}"
-        )
-    return table

@@ -10,7 +10,7 @@ from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
-from tune_ssl.results.study import caption
+from tune_ssl.results.reader import caption
 from tune_ssl.results.writer import existing_study
 from tune_ssl.space.space import MAX_TRIALS, Configuration
 from tune_ssl.training.record import Hardware

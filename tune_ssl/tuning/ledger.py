@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tune_ssl.config import Settings
+from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import settings_of
-from tune_ssl.results.study import Study
 from tune_ssl.space.space import Configuration
 
 
@@ -20,7 +20,7 @@ class Verdict:
 
 
 class Ledger:
-    def __init__(self, study: Study | None, objective: str, asha: bool):
+    def __init__(self, study: Results | None, objective: str, asha: bool):
         self._objective, self._asha = objective, asha
         self._rows: dict[str, dict[int, Mapping[str, Any]]] = defaultdict(dict)
         for row in study.trials.to_dict("records") if study else []:

@@ -5,12 +5,12 @@ from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler
 
+from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import OBJECTIVES, settings_of
-from tune_ssl.results.study import Study
 from tune_ssl.trial.events import FULL_LEVEL, RUNG_FACTOR, rung_epochs
 
 
-def asha_scheduler(study: Study | None, objective: str, rerun: set[str]) -> ASHAScheduler:
+def asha_scheduler(study: Results | None, objective: str, rerun: set[str]) -> ASHAScheduler:
     """The configurations in `rerun` will report their rungs again, so they are not counted twice."""
     scheduler = ASHAScheduler("level", "score", "max", max_t=FULL_LEVEL, grace_period=1, reduction_factor=RUNG_FACTOR)
     if study is None:

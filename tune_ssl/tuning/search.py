@@ -1,6 +1,8 @@
 """A search from start to end: plan it, start Ray, run what the study lacks, and leave the folder whole."""
 
 import contextlib
+import json
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,8 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from tune_ssl.results.schema import LOG_FILE
+from tune_ssl.files import write_atomically
+from tune_ssl.results.schema import LOG_FILE, REFERENCE_FILE
 from tune_ssl.results.writer import StudyWriter, locked
+from tune_ssl.trial.cache import StageCache
+from tune_ssl.trial.reference import reference_scores
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.interrupts import Interrupts
 from tune_ssl.tuning.planning import Plan, Planner
@@ -29,6 +34,7 @@ class Ending(NamedTuple):
     failed: int
     not_run: int
     """Trials that the time budget left out."""
+    changed: bool = True
 
 
 def run_search(request: Request, observer: Observer) -> Ending:
@@ -40,7 +46,10 @@ def run_search(request: Request, observer: Observer) -> Ending:
     with locked(request.study_folder):
         agenda.read_study()  # Another search may have ended since.
         if not agenda.unfinished:
-            return Ending(0, 0)
+            lacks_reference = not (agenda.study and agenda.study.reference)
+            if lacks_reference:
+                _save_reference(agenda)
+            return Ending(0, 0, changed=lacks_reference)
         planner = Planner(agenda)
         writer = StudyWriter(request.study_folder, agenda.description, agenda.study)
         with Interrupts() as interrupts, _chatter_to(request.study_folder / LOG_FILE), ThreadPoolExecutor(1) as aside:
@@ -80,6 +89,9 @@ def _run_rounds(
     if request.asha:
         scheduler = asha_scheduler(agenda.study, request.objective, {planned.id for planned in agenda.unfinished})
     round = Round(agenda, tracker, desk, should_stop)
+    # A daemon, so that an interrupted search needn't wait for it.
+    reference = threading.Thread(target=_save_reference, args=(agenda,), daemon=True)
+    reference.start()
     try:
         tracker.publish()
         round.run(proposer, share, scheduler, scratch)
@@ -89,7 +101,14 @@ def _run_rounds(
             round.run(Proposer(deferred), alone, None, scratch)
     finally:
         tracker.publish(final=True)
+    while reference.is_alive() and not should_stop():
+        reference.join(0.1)
     return Ending(tracker.failed, plan.trials - tracker.finished if should_stop() else 0)
+
+
+def _save_reference(agenda: Agenda) -> None:
+    scores = reference_scores(agenda.corpus, StageCache(agenda.request.cache_folder))
+    write_atomically(agenda.request.study_folder / REFERENCE_FILE, json.dumps(scores).encode())
 
 
 def _proposer(agenda: Agenda, planner: Planner) -> Proposer:

@@ -1,8 +1,9 @@
 """Reading a study, at any moment of its run."""
 
 import json
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 import yaml
@@ -13,7 +14,7 @@ from tune_ssl.errors import InputError
 from tune_ssl.results import schema
 
 
-class Study:
+class Results:
     """A study's folder as it was when opened. Open it again to see what a running search has added."""
 
     def __init__(self, path: Path, description: dict[str, Any], tables: dict[str, pd.DataFrame]):
@@ -28,7 +29,7 @@ class Study:
         """A row for each trial and each length of pretraining at which ASHA scored it."""
 
     @classmethod
-    def open(cls, path: str | Path) -> "Study":
+    def open(cls, path: str | Path) -> Self:
         folder = Path(path).expanduser()
         if not (folder / schema.DESCRIPTION_FILE).is_file():
             beside = sorted(str(file.parent) for file in Path("studies").glob(f"*/{schema.DESCRIPTION_FILE}"))
@@ -41,13 +42,13 @@ class Study:
         return cls(folder, description, {name: table[table.trial_id.isin(known)] for name, table in tables.items()})
 
     def __repr__(self) -> str:
-        return f"Study({str(self.path)!r}, {len(self.trials)} trials, {self.caption})"
+        return f"{type(self).__name__}({str(self.path)!r}, {len(self.trials)} trials, {self.caption})"
 
     @property
     def caption(self) -> str:
         return caption(self.description["data"]["name"], self.description["quick"])
 
-    @property
+    @cached_property
     def varied(self) -> list[str]:
         """The settings that differ between configurations, without those that only follow another."""
         trials = self.trials
@@ -70,8 +71,16 @@ class Study:
     @property
     def progress(self) -> dict[str, Any]:
         """What the latest search last said of itself."""
+        return self._read_json(schema.PROGRESS_FILE)
+
+    @property
+    def reference(self) -> dict[str, float]:
+        """The validation `loss` and `accuracy` of a TF-IDF logistic regression, once a search has fitted it."""
+        return self._read_json(schema.REFERENCE_FILE)
+
+    def _read_json(self, name: str) -> dict[str, Any]:
         try:
-            return json.loads((self.path / schema.PROGRESS_FILE).read_bytes())
+            return json.loads((self.path / name).read_bytes())
         except (OSError, ValueError):
             return {}
 

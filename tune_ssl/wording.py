@@ -1,19 +1,6 @@
-"""Numbers as words, and a console that leaves users' text as it is."""
+"""Numbers and users' text as words for people to read."""
 
 import re
-from typing import IO
-
-from rich.console import Console
-
-PIPED_WIDTH = 200
-
-
-def console(file: IO[str]) -> Console:
-    """Bound to `file` itself, so that it stays put while Ray's output is redirected."""
-    plain = Console(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    if not plain.is_terminal:
-        plain.width = PIPED_WIDTH
-    return plain
 
 
 def printable(text: object) -> str:
@@ -29,7 +16,7 @@ def duration(seconds: float) -> str:
     for unit, size in ("days", 86_400), ("h", 3600), ("min", 60):
         if seconds >= 2 * size:
             return f"{seconds / size:.{int(seconds < 10 * size and unit != 'min')}f} {unit}"
-    return f"{seconds:.0f} s"
+    return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
 
 
 def size(number: float) -> str:

@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.helpers import TINY
+from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.tuning.runtime import ray_session
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+# No test may reach the Hub. Those of the Hub's code start a server of their own.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("TUNE_SSL_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "banking77").is_dir():
+        pytest.skip("set TUNE_SSL_TEST_DATA to a folder with the thesis's data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    return Datasets(demo_corpus())
+
+
+@pytest.fixture(scope="session")
+def dataset(datasets):
+    return datasets.for_settings(TINY)
+
+
+@pytest.fixture(scope="module")
+def shared_ray():
+    """One private Ray for a module's searches, with a pretend GPU, and with these tests importable in its workers."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+        with ray_session(cpus=2, gpus=1):
+            yield

@@ -1,0 +1,68 @@
+"""Studies with chosen results, written through the product's own writer."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from tests.helpers import CPU
+from tune_ssl import Study
+from tune_ssl.results.writer import StudyWriter
+from tune_ssl.space.files import load_space
+from tune_ssl.training.record import Epoch, History
+from tune_ssl.trial.events import FULL_LEVEL, Job, Outcome
+from tune_ssl.trial.rows import rows_of
+from tune_ssl.tuning.domain import Domain
+
+
+def history(lowest, epochs, seconds=1.0):
+    """A curve that falls to `lowest` halfway, and rises again."""
+    away = np.abs(np.arange(epochs) - epochs // 2) / epochs
+    return History(
+        [Epoch(lowest * (1 - step / epochs), lowest + rise, 1 / (1 + lowest)) for step, rise in enumerate(away)],
+        seconds,
+    )
+
+
+def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=lambda settings: "completed"):
+    """`losses` gives a trial's supervised and SSL loss from its settings."""
+    space = load_space(space)
+    configurations = itertools.islice(Domain(space).random_walk(0), samples) if samples else space.grid()
+    description = {
+        "name": space.name,
+        "commands": [f"tune-ssl search --space {space.name} --seeds 1 --set lr=1"],
+        "quick": False,
+        "algorithm": "random" if samples else "grid",
+        "objective": "ssl_performance",
+        "space": space.as_written(),
+        "data": {"name": "made up", "origin": "a test", "fingerprints": {"validation": {"rows": 1, "hash": "0"}}},
+        "versions": {},
+    }
+    writer = StudyWriter(Path(folder), description, None)
+    for settings in (trial for configuration in configurations for trial in configuration.trials()):
+        supervised, ssl = losses(settings)
+        wanted = status(settings)
+        ssl = float("nan") if wanted == "diverged" else ssl
+        histories = {
+            "supervised": history(supervised, epochs),
+            "pretrain": history(5, epochs, 3.0),
+            "finetune": history(ssl, epochs),
+        }
+        outcome = Outcome(settings.seed, 3 if wanted == "pruned" else FULL_LEVEL, histories, 10, 5.0)
+        outcome.error = "RuntimeError: </script><b>made up" if wanted == "failed" else None
+        job = Job(settings, (settings.seed,), CPU, {3: 22} if wanted == "pruned" else {})
+        writer.add(settings.trial_id, rows_of(job, [outcome]))
+    writer.save({})
+    return Study.open(folder)
+
+
+def plausible(seed=0):
+    """Losses in which the learning rate matters most, and more data and a recurrent model help."""
+    rng = np.random.RandomState(seed)
+
+    def losses(settings):
+        supervised = {"feedforward": 0.9, "gru": 0.5}.get(settings.model, 0.4) + rng.normal(0, 0.01)
+        gain = 0.1 * (0.9 - supervised) + 0.1 * (np.log10(settings.lr) + 3.2) + 0.1 * settings.dropout
+        return supervised, supervised - gain - 0.01 * np.log2(settings.pretext_size / 25_000) + rng.normal(0, 0.005)
+
+    return losses

@@ -1,0 +1,58 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import tune_ssl
+from tests.helpers import SMALL, run_cli
+from tune_ssl.errors import InputError
+from tune_ssl.terminal.summaries import plan_text
+from tune_ssl.tuning.request import Request
+from tune_ssl.tuning.shares import Machine, share_out
+
+GB = 2**30
+
+
+@pytest.mark.parametrize(("space", "trials"), [("configurations", 60), ("data_size", 66), ("two_at_a_time", 48)])
+def test_plans_count_the_thesis_s_trials(space, trials):
+    plan = tune_ssl.plan(space, data="demo", quick=True)
+    assert plan.trials == plan.trials_to_run == trials and plan.seconds > 0
+
+
+def test_flips_share_stages():
+    plan = json.loads(run_cli("plan", "--space", "one_at_a_time", "--data", "demo", "--quick", "--json").stdout)
+    assert plan["trials"] == 63 and plan["stages"] < 3 * 63 and plan["seconds"] > 0
+
+
+def test_patience_makes_the_time_a_range_and_a_long_wait_names_quick():
+    fixed = SMALL | {"epochs": 1000, "model": "gru"}
+    ranged, exact = (tune_ssl.plan("lr_dropout", data="demo", set=fixed | {"patience": each}) for each in (5, None))
+    assert ranged.seconds_range[0] < ranged.seconds < ranged.seconds_range[1]
+    assert exact.seconds_range[0] == exact.seconds_range[1]
+    assert "--quick" not in plan_text(exact)
+    assert "2.3 days" in plan_text(
+        long := replace(exact, device="cpu", seconds_range=(2e5, 2e5))
+    ) and "--quick" in plan_text(long)
+
+
+@pytest.mark.parametrize(
+    ("machine", "jobs", "stage_bytes", "expected"),
+    [
+        (Machine(2, 24 * GB), 12, GB, (1, 0, 1, 2)),
+        (Machine(16, 64 * GB), 3, GB, (5, 0, 5, 3)),
+        (Machine(64, 8 * GB), 100, 2 * GB, (1, 0, 1, 2)),
+        (Machine(16, 64 * GB, 1, 80 * GB), 12, GB, (1, 0.5, 8, 2)),
+        (Machine(16, 64 * GB, 4, 80 * GB), 3, GB, (1, 1, 8, 3)),
+        (Machine(4, 64 * GB, 1, 8 * GB), 12, 4 * GB, (1, 1, 1, 1)),
+        (Machine(2, 64 * GB, 2, 80 * GB), 12, GB, (0.5, 0.5, 8, 4)),
+    ],
+)
+def test_trials_are_sized_to_the_machine(machine, jobs, stage_bytes, expected):
+    share = share_out(machine, Request("lr_dropout"), jobs, stage_bytes)
+    assert (share.cpus, share.gpus, share.lanes, share.slots) == expected
+
+
+@pytest.mark.parametrize("options", [{"cpus_per_trial": 3}, {"gpus_per_trial": 0.5}])
+def test_a_request_that_no_node_can_meet_is_explained(options):
+    with pytest.raises(InputError, match=r"No trial could ever start.*2 CPU cores and 0 GPUs"):
+        share_out(Machine(2, 8 * GB), Request("lr_dropout", **options), 4, GB)

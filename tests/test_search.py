@@ -1,0 +1,188 @@
+"""Searches through the Python API, on one shared Ray."""
+
+import errno
+from collections import Counter
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages import JournalStorage
+from optuna.storages.journal import JournalFileBackend
+
+import tune_ssl
+from tests import faults
+from tests.helpers import SMALL, TINY, assert_same_results, run_job
+from tune_ssl.errors import InputError, StorageError
+from tune_ssl.results.schema import TABLES
+from tune_ssl.results.writer import StudyWriter
+from tune_ssl.tuning.shares import Machine
+
+pytestmark = pytest.mark.usefixtures("shared_ray")
+
+SPACE = {"fixed": SMALL | {"lr": 0.01}, "seeds": 2}
+
+
+def search(space=SPACE, **options):
+    return tune_ssl.search(space, data="demo", quiet=True, **options)
+
+
+def journal(study):
+    storage = JournalStorage(JournalFileBackend(str(study.path / "optuna.journal")))
+    return optuna.load_study(study_name=None, storage=storage)
+
+
+@pytest.fixture
+def instant(monkeypatch):
+    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.Instant)
+
+
+@pytest.fixture
+def started(monkeypatch, tmp_path):
+    """Turns the faults on, and gives the number of times that each stage was started."""
+    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.faulty(tmp_path))
+    return lambda: Counter((tmp_path / "started").read_text().split())
+
+
+def test_a_study_holds_typed_rows_and_shared_stages_run_once(dataset, started):
+    changes = {"masked_tokens": [1, 2, 3], "pretrain_lr": [0.01, 1e6]}
+    plan = tune_ssl.plan(SPACE, data="demo", set=changes)
+    study = search(set=changes)
+    trials, epochs = (pd.read_parquet(study.path / f"{name}.parquet") for name in ("trials", "epochs"))
+    assert trials.dtypes.to_dict() == TABLES["trials"]
+    assert trials.status.value_counts().to_dict() == {"completed": 6, "diverged": 6}
+    assert set(trials.data) == {"demo (synthetic)"} == {epochs.attrs["data"]}
+
+    done = trials[trials.status == "completed"].set_index("trial_id")
+    lowest = epochs.groupby(["trial_id", "stage"]).validation_loss.min().unstack().loc[done.index]
+    assert done.ssl_performance.equals(lowest.supervised - lowest.finetune)
+    assert done.loc[TINY.trial_id, "ssl_loss"] == run_job(TINY, dataset, "other")[0].scores()["ssl_loss"]
+    # Two supervised stages serve all twelve trials, and a diverged pretraining has no fine-tune.
+    assert (plan.trials, plan.stages, plan.cached_stages) == (12, 2 + 12 + 12, 0)
+    assert list(started().values()) == [1] * (2 + 12 + 6)
+    assert 0.5 < study.reference["accuracy"] <= 1 and (study.path / "report.html").exists()
+
+    assert_same_results(search(set=changes, study="studies/copy"), study)
+    assert sum(started().values()) == 20
+
+
+@pytest.mark.parametrize("algorithm", ["grid", "random", "optuna"])
+def test_every_algorithm_runs_and_extends_a_study_without_repeating_itself(instant, algorithm):
+    dropout = {"values": [step / 30 for step in range(12)], "range": [0, 0.4]}
+
+    def run(models, seeds):
+        samples = None if algorithm == "grid" else 12 * len(models)
+        study = search(set={"model": models, "dropout": dropout}, algorithm=algorithm, samples=samples, seeds=seeds)
+        assert study.trials.groupby("configuration_id").seed.agg(sorted).tolist() == [list(range(seeds))] * 12 * len(
+            models
+        )
+        assert study.trials.dropout.between(0, 0.4).all() and set(study.trials.status) == {"completed"}
+        return study
+
+    first = run(["gru"], 2)
+    extended = run(["gru", "seq2seq"], 3)
+    pd.testing.assert_frame_equal(extended.trials[:24], first.trials)
+    assert run(["gru", "seq2seq"], 3).trials.equals(extended.trials)
+    if algorithm == "optuna":
+        recorded = {trial.user_attrs["configuration_id"]: trial.value for trial in journal(extended).trials}
+        assert recorded == pytest.approx(extended.comparisons.ssl_performance.to_dict())
+        assert len(journal(extended).trials) == 24
+
+
+def test_optuna_learns_and_its_journal_holds_true_states(instant):
+    changes = {"dropout": {"range": [0, 0.6]}, "pretrain_epochs": 9}
+    study = search(set=changes, algorithm="optuna", samples=40, asha=True, objective="ssl_loss")
+    history = journal(study)
+    states = {trial.user_attrs["configuration_id"]: trial.state.name for trial in history.trials}
+    statuses = study.trials.groupby("configuration_id").status.first()
+    assert set(statuses) == {"completed", "pruned", "diverged"}
+    assert states == statuses.map({"completed": "COMPLETE", "pruned": "PRUNED", "diverged": "FAIL"}).to_dict()
+    assert history.best_params["dropout"] == pytest.approx(0.1, abs=0.02)
+    misses = [abs(trial.params["dropout"] - 0.1) for trial in history.trials]
+    assert sum(misses[-15:]) / 15 < 0.7 * sum(misses[:10]) / 10
+
+
+def test_optuna_runs_out_of_a_small_space(instant):
+    study = search(
+        set={"masked_tokens": [1, 2, 3, 4], "model": ["gru", "seq2seq", "feedforward"]}, algorithm="optuna", samples=50
+    )
+    assert len(study.trials) == study.trials.trial_id.nunique() == 24
+
+
+def test_asha_keeps_rungs_remembers_them_and_pruned_trials_can_be_finished(instant):
+    changes = {"pretrain_epochs": 27, "dropout": [0.1, 0.12]}
+    search(set=changes, asha=True)
+    changes["dropout"].append(0.4)
+    study = search(set=changes, asha=True)
+    poor = study.trials[study.trials.dropout == 0.4]
+    assert poor.status.tolist() == ["pruned"] * 2 and poor.ssl_loss.isna().all()
+    lengths = study.rungs.groupby("trial_id").pretrain_epochs.agg(list)
+    assert lengths[poor.trial_id].tolist() == [[1]] * 2
+    assert lengths[study.trials.trial_id[study.trials.dropout == 0.1]].tolist() == [[1, 3, 9, 27]] * 2
+    assert tune_ssl.plan(SPACE, data="demo", set=changes, asha=True).trials_to_run == 0
+    assert search(set=changes).trials.status.tolist() == ["completed"] * 6
+
+
+def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monkeypatch):
+    # Both masks want the stages of a worker that dies holding them.
+    changes = {"lr": [faults.DIES_ONCE, faults.RAISES], "masked_tokens": [1, 2]}
+    study = search(set=changes)
+    failed = study.trials[study.trials.status == "failed"]
+    assert failed[["lr", "seed", "error"]].to_numpy().tolist() == [[faults.RAISES, 1, "ValueError: on purpose"]] * 2
+    assert Path("died").exists() and (study.trials.status == "completed").sum() == 6
+    assert "raise ValueError" in (study.path / "ray.log").read_text()
+    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.JobTrainable)
+    assert search(set=changes).trials.status.tolist() == ["completed"] * 8
+
+
+def test_a_worker_that_always_dies_fails_its_trials(started):
+    trials = search(set={"lr": faults.ALWAYS_DIES}).trials
+    assert trials.status.tolist() == ["failed"] * 2 and trials.error.str.contains("worker died 3 times").all()
+
+
+def test_out_of_memory_is_retried_with_the_whole_gpu(started, monkeypatch):
+    monkeypatch.setattr(Machine, "here", lambda: Machine(cpus=2, memory=2**34, gpus=1, gpu_memory=2**36))
+    trials = search(set={"lr": [faults.NEEDS_A_WHOLE_GPU, faults.NEVER_FITS]}, seeds=1).trials.set_index("lr")
+    assert trials.status.to_dict() == {faults.NEEDS_A_WHOLE_GPU: "completed", faults.NEVER_FITS: "failed"}
+    assert "out of memory" in trials.error[faults.NEVER_FITS]
+
+
+def test_an_unwritable_cache_stops_the_search_and_says_why():
+    Path("cache").write_text("a file in the way")
+    with pytest.raises(StorageError, match=r"Could not write .*cache.* are whole"):
+        search(cache="cache")
+    assert tune_ssl.Study.open("studies/custom").trials.empty
+
+
+def test_a_full_disk_leaves_finished_results_whole(instant, monkeypatch):
+    before, save = search(), StudyWriter.save
+
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def save_to_a_full_disk(writer, progress, *rest):
+        with monkeypatch.context() as patch:
+            if progress["finished"] > 2:
+                patch.setattr("os.fsync", no_space)
+            save(writer, progress, *rest)
+
+    monkeypatch.setattr(StudyWriter, "save", save_to_a_full_disk)
+    with pytest.raises(StorageError, match="No space left"):
+        search(seeds=4)
+    assert_same_results(tune_ssl.Study.open(before.path), before)
+    assert not list(before.path.glob("*.partial"))
+
+
+def test_a_time_budget_stops_cleanly(capsys):
+    study = tune_ssl.search(SPACE, data="demo", set={"epochs": 100_000}, time_budget="8s")
+    assert study.trials.empty and not study.running
+    assert "time budget ran out with 2 trials left" in capsys.readouterr().out
+
+
+def test_a_study_refuses_other_data_and_quick(instant):
+    before = search()
+    with pytest.raises(InputError, match=r"reads demo-shuffled.*its unlabeled texts differ.*--study"):
+        tune_ssl.search(SPACE, data="demo-shuffled")
+    with pytest.raises(InputError, match="without --quick"):
+        search(quick=True)
+    assert_same_results(tune_ssl.Study.open(before.path), before)

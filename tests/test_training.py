@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.helpers import CPU, TINY, train, training_of
+from tests.replay import FixedShapeLane, ReplayLane
+from tune_ssl.catalog import MODELS
+from tune_ssl.training.adam import Adam
+from tune_ssl.training.record import Epoch, Hardware, History, Schedule
+from tune_ssl.trial.stages import pair_of
+
+every_stage = pytest.mark.parametrize(
+    ("model", "name"), [(model, name) for model in MODELS for name in ("supervised", "pretrain")]
+)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def stage_of(dataset, model="gru", name="supervised", hardware=CPU, **settings):
+    return getattr(pair_of(TINY.replace(model=model, **settings), dataset, hardware), name)
+
+
+@every_stage
+def test_the_loss_falls_and_bf16_stays_close_to_fp32(dataset, model, name):
+    exact, rounded = (
+        train(training_of(stage_of(dataset, model, name, Hardware("cpu", precision), epochs=4), dataset))
+        for precision in ("fp32", "bf16")
+    )
+    assert exact.epochs[-1].train_loss < exact.epochs[0].train_loss
+    assert rounded.epochs != exact.epochs
+    np.testing.assert_allclose(np.array(rounded.epochs)[:, :2], np.array(exact.epochs)[:, :2], rtol=0.02)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@every_stage
+def test_the_gpu_s_step_can_be_recorded_and_replayed_and_never_reads_a_value_on_the_host(
+    dataset, model, name, precision
+):
+    stage = stage_of(dataset, model, name, Hardware("cpu", precision))
+    assert (
+        train(training_of(stage, dataset, ReplayLane())).epochs
+        == train(training_of(stage, dataset, FixedShapeLane())).epochs
+    )
+
+
+@every_stage
+def test_fixed_shapes_change_no_result(dataset, model, name):
+    # Without dropout, whose draws follow the shape. Masks do too, so their batches have to be full.
+    stage = stage_of(dataset, model, name, dropout=0.0, pretrain_batch_size=80)
+    fixed, exact = train(training_of(stage, dataset, FixedShapeLane())), train(training_of(stage, dataset))
+    np.testing.assert_allclose(fixed.epochs, exact.epochs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("lane", [None, ReplayLane])
+@pytest.mark.parametrize("weights", ["last", "best"])
+def test_a_stage_goes_on_from_its_state_as_if_never_stopped(dataset, lane, weights):
+    stage = stage_of(dataset, "seq2seq", "pretrain", epochs=4, pretrain_weights=weights)
+    whole, first, second = (training_of(stage, dataset, lane and lane()) for _ in range(3))
+    train(first, 2)
+    second.restore(first.state(), first.history)
+    assert train(second).epochs == train(whole).epochs
+    torch.testing.assert_close(second.encoder_weights(), whole.encoder_weights(), atol=0, rtol=0)
+
+
+def test_best_weights_are_those_of_the_best_epoch(dataset):
+    stage = stage_of(dataset, name="pretrain", lr=0.3, epochs=30, patience=3, pretrain_weights="best")
+    best = training_of(stage, dataset)
+    history = train(best)
+    assert len(history.epochs) == history.best_epoch + 3
+    shorter = training_of(stage_of(dataset, name="pretrain", lr=0.3, epochs=history.best_epoch), dataset)
+    train(shorter)
+    torch.testing.assert_close(best.encoder_weights(), shorter.encoder_weights(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("split", "distinct"), [("documents", 1), ("windows", 3)])
+def test_validation_masks_stay_fixed_only_by_default(dataset, split, distinct):
+    history = train(training_of(stage_of(dataset, name="pretrain", lr=1e-30, epochs=3, pretext_split=split), dataset))
+    assert len({epoch.validation_loss for epoch in history.epochs}) == distinct
+
+
+def test_batch_means_overweights_a_short_last_batch(dataset):
+    def losses(**settings):
+        return [
+            epoch.validation_loss
+            for epoch in train(training_of(stage_of(dataset, lr=1e-30, epochs=3, **settings), dataset)).epochs
+        ]
+
+    rows = len(dataset.labeled.validation)
+    assert losses(validation_score="batch_means", batch_size=rows // 2) == pytest.approx(losses())
+    assert len(set(losses(validation_score="batch_means", batch_size=rows - 1))) == 3
+
+
+def test_patience_counts_epochs_without_a_new_lowest_loss():
+    schedule = Schedule(0.1, 1, epochs=9, patience=2, validation_score="mean", seed=0)
+    histories = [History([Epoch(0, loss, 0) for loss in [3, 2, 2.5, 1, 1, 1.5][:count]]) for count in range(1, 7)]
+    assert [history.is_complete(schedule) for history in histories] == [False] * 5 + [True]
+    assert not histories[-1].is_complete(replace(schedule, patience=None))
+
+
+def test_adam_equals_torch_s():
+    ours, theirs = (torch.linspace(-1, 1, 12).view(3, 4).clone().requires_grad_() for _ in range(2))
+    adam, stock = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
+    for _ in range(5):
+        adam.minimize((ours.T**4).sum())
+        stock.zero_grad()
+        (theirs.T**4).sum().backward()
+        stock.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+@needs_gpu
+@every_stage
+def test_cuda_graphs_equal_eager_steps(dataset, model, name):
+    class EagerOnTheGpu(FixedShapeLane):
+        device = torch.device("cuda")
+
+    stage = stage_of(dataset, model, name, Hardware("cuda", "fp32"))
+    np.testing.assert_allclose(
+        train(training_of(stage, dataset)).epochs, train(training_of(stage, dataset, EagerOnTheGpu())).epochs, rtol=1e-3
+    )

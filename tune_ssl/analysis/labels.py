@@ -1,0 +1,61 @@
+"""Short names for configurations, and plain words for settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from tune_ssl.config import CONFIGURATIONS, SETTING_NAMES
+from tune_ssl.results.reader import Results
+from tune_ssl.space.space import shrink
+
+HYPERPARAMETERS = tuple(CONFIGURATIONS["sota"])
+"""The six that the thesis varies."""
+
+_WORDS = {
+    "lr": "learning rate",
+    "masked_tokens": "masked words",
+    "pretext_size": "pretraining windows",
+    "pretrain_lr": "pretraining's learning rate",
+    "pretrain_epochs": "pretraining epochs",
+    "pretrain_batch_size": "pretraining's batch size",
+    "ssl_performance": "gain",
+    "ssl_loss": "SSL loss",
+    "ssl_accuracy": "SSL accuracy",
+}
+
+
+def in_words(name: str) -> str:
+    return _WORDS.get(name, name.replace("_", " "))
+
+
+def as_text(value: Any) -> str:
+    return "none" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def settings_by_configuration(study: Results) -> pd.DataFrame:
+    columns = [name for name in SETTING_NAMES if name != "seed"]
+    return study.trials.drop_duplicates("configuration_id").set_index("configuration_id")[columns]
+
+
+def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
+    """For each configuration, what tells it from the others beside its model, such as `sota lr=0.0001`."""
+    shown = [name for name in study.varied if name not in ("model", *without)]
+    named: dict[str, Mapping[str, Any]] = {}
+    # Starting from a named configuration is only shorter where most of its values would have to be listed.
+    if len(set(shown) & set(HYPERPARAMETERS)) > 3:
+        quick = study.description["quick"]
+        named = {
+            name: {key: shrink(key, value) if quick else value for key, value in values.items()}
+            for name, values in CONFIGURATIONS.items()
+        }
+
+    def name_of(row: Mapping[str, Any]) -> str:
+        start, listed = [], shown
+        for name, values in named.items():
+            if len(changed := [key for key, value in values.items() if row[key] != value]) <= 2:
+                start, listed = [name], [key for key in shown if key in changed or key not in values]
+        return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed)])
+
+    settings = settings_by_configuration(study)
+    return pd.Series([name_of(row) for row in settings.to_dict("records")], index=settings.index, dtype="string")

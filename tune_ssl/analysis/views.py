@@ -1,0 +1,91 @@
+"""The numbers behind the figures. A view is empty where the study didn't vary what it shows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
+from tune_ssl.analysis.standings import completed
+from tune_ssl.config import DEFAULTS
+from tune_ssl.results.reader import Results
+from tune_ssl.results.schema import OBJECTIVES
+from tune_ssl.space.files import load_space
+
+MAX_BOXES = 12
+MAX_LINES = 4
+MIN_BOX_SEEDS = 3
+
+
+def spread(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
+    """Each trial's gain, for a few variants that have enough seeds for a box plot."""
+    repeated = compared.index[compared.seeds >= MIN_BOX_SEEDS]
+    trials = completed(study)[completed(study).configuration_id.isin(repeated)]
+    table = trials[["model", "seed", "ssl_performance"]].assign(
+        variant=trials.configuration_id.map(variant_names(study))
+    )
+    return table.sort_values("variant", kind="stable") if table.variant.nunique() <= MAX_BOXES else table[:0]
+
+
+def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
+    """The gain against one setting, for the few variants that take it through most of its values."""
+    if setting not in study.varied:
+        return pd.DataFrame()
+    table = compared.assign(variant=variant_names(study, without=(setting,))).dropna(subset=setting)
+    points = table.groupby(["variant", "model"])[setting].transform("size")
+    table = table[(points > 1) & (points > points.max() / 2)]
+    table = table[table.variant.isin(sorted(set(table.variant))[:MAX_LINES])]
+    return table[["variant", "model", setting, "ssl_performance", "gain_low", "gain_high"]].sort_values(
+        ["variant", setting]
+    )
+
+
+def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
+    """For designs that change one or two settings at a time: the gain of each base and of each change from it."""
+    rows, names = [], variant_names(study)
+    for design in load_space(study.description["space"]).designs:
+        for base in design.bases if design.combine != "full" else ():
+            start = DEFAULTS | dict(base)
+            for settings in replace(design, bases=(base,)).grid():
+                changed = [
+                    f"{in_words(name)} {as_text(getattr(settings, name))}"
+                    for name in design.axes
+                    if getattr(settings, name) != start[name]
+                ]
+                origin = settings.replace(**{name: start[name] for name in design.axes}).configuration_id
+                if origin in names.index:
+                    title = f"{design.combine.replace('_', ' ')}, from {names[origin] or 'the base'}"
+                    rows.append((title, ", ".join(changed) or "no change", settings.configuration_id))
+    table = pd.DataFrame(rows, columns=["base", "change", "configuration_id"]).astype("string")
+    return table.join(
+        compared[["model", "ssl_performance", "gain_low", "gain_high"]], on="configuration_id", how="inner"
+    )
+
+
+def surface(study: Results, compared: pd.DataFrame, importance: pd.DataFrame) -> pd.DataFrame:
+    """The mean gain of each model over two settings: the only two of a grid, or the two most important sampled ones."""
+    settings = [name for name in importance.index if name in study.varied and name != "model"]
+    if study.description["algorithm"] != "grid":
+        settings = [name for name in settings if compared[name].dtype != "string" and compared[name].notna().all()][:2]
+    if len(settings) != 2:
+        return pd.DataFrame()
+    return compared.groupby(["model", *settings], as_index=False, dropna=False).ssl_performance.mean()
+
+
+def best_so_far(study: Results) -> pd.DataFrame:
+    """Each configuration's objective, and the best yet, against the training time of all trials up to its last."""
+    objective = study.description["objective"]
+    trials = study.trials.sort_values("finished_at", kind="stable")
+    trials = trials.assign(training_seconds=trials.seconds.cumsum())[trials.status == "completed"]
+    table = trials.groupby("configuration_id").agg(
+        model=("model", "first"), training_seconds=("training_seconds", "last"), value=(objective, "mean")
+    )
+    table, sign = table.sort_values("training_seconds"), OBJECTIVES[objective]
+    return table.assign(best=sign * np.maximum.accumulate(sign * table.value))
+
+
+def by_pretraining_length(study: Results) -> pd.DataFrame:
+    """The mean gain of each configuration at each of ASHA's rungs that it reached."""
+    rungs = study.rungs.dropna(subset="ssl_performance")
+    table = rungs.groupby(["configuration_id", "pretrain_epochs"], as_index=False).ssl_performance.mean()
+    return table.join(settings_by_configuration(study).model, on="configuration_id")

@@ -1,0 +1,1 @@
+"""Figures and the report's page, drawn from the numbers of `analysis`."""
