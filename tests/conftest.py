@@ -14,6 +14,8 @@ settings.load_profile("quick")
 
 # No test may reach the Hub. Those of the Hub's code start a server of their own.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Nor a cloud's metadata address, nor a cluster or a folder of studies that the developer has set up.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", RAY_ADDRESS="local", TUNE_SSL_STUDIES="")
 
 
 @pytest.fixture(autouse=True)

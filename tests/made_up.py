@@ -1,12 +1,12 @@
 """Studies with chosen results, written through the product's own writer."""
 
 import itertools
-from pathlib import Path
 
 import numpy as np
 
 from tests.helpers import CPU
 from tune_ssl import Study
+from tune_ssl.places import Place
 from tune_ssl.results.writer import StudyWriter
 from tune_ssl.space.files import load_space
 from tune_ssl.training.record import Epoch, History
@@ -38,7 +38,7 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
         "data": {"name": "made up", "origin": "a test", "fingerprints": {"validation": {"rows": 1, "hash": "0"}}},
         "versions": {},
     }
-    writer = StudyWriter(Path(folder), description, None)
+    writer = StudyWriter(Place.of(folder), description, None)
     for settings in (trial for configuration in configurations for trial in configuration.trials()):
         supervised, ssl = losses(settings)
         wanted = status(settings)

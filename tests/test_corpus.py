@@ -11,11 +11,12 @@ import pytest
 import tune_ssl
 from tests.helpers import SMALL, run_cli, sets, write_thesis_folder
 from tune_ssl.config import WINDOW, Settings
-from tune_ssl.corpus.cleaning import labeled_words, sentences
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
-from tune_ssl.corpus.dataset import UNKNOWN, Datasets
+from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import TOPICS, demo_corpus
+from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
+from tune_ssl.corpus.tokenizing import UNKNOWN, Splitter, thesis_sentences
 from tune_ssl.errors import InputError
 
 
@@ -31,8 +32,8 @@ def posts(count, length=31):
 
 def test_cleaning_follows_the_thesis():
     post = 'Hello, (big) World!! Mail me@host now. a == b? It\'s "fine"... see http://x'
-    assert sentences(post) == [["hello", "big", "world"], ["it's", "fine"]]
-    assert labeled_words("Where's my CARD?! (me@host)") == ["where's", "my", "card", "me@host"]
+    assert thesis_sentences(post) == [["hello", "big", "world"], ["it's", "fine"]]
+    assert Splitter(demo_corpus()).tokens("Where's my CARD?! (me@host)") == ["where's", "my", "card", "me@host"]
 
 
 def test_an_emptied_text_keeps_its_row_and_rare_words_are_unknown():
@@ -53,7 +54,7 @@ def test_the_eleventh_word_counts_toward_the_vocabulary_only():
 def test_no_validation_window_comes_from_a_training_post_or_its_copy(size, copies):
     documents = posts(40) * copies
     # Labeled texts bring every word into the vocabulary, so that each window's post can be read off it.
-    dataset = prepared(documents, texts=[" ".join(documents)] * 2, pretext_size=size)
+    dataset = prepared(documents, texts=[" ".join(documents)] * 2, pretext_size=size, max_length=4096)
     train, validation = dataset.unlabeled.train, dataset.unlabeled.validation
     origins = [{dataset.vocabulary[token].split("/")[0] for token in part.tokens[:, 0]} for part in (train, validation)]
     assert (len(train), len(validation)) == (size * 8 // 10, size // 10)
@@ -114,7 +115,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(save):
         (folder / "banking77" / f"{split}.csv").write_bytes(
             save(pd.DataFrame(ROWS, columns=["text", "category"])).encode()
         )
-    train = load_corpus(folder).train
+    train = load_corpus(DataOptions(folder)).train
     assert list(zip(train.texts, train.labels, strict=True)) == ROWS
 
 
@@ -122,7 +123,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(save):
     ("content", "message"),
     [
         (b"", "empty"),
-        (b"query,intent\nhi,a\n", "needs a header row with the columns 'text' and 'category'.*'query'"),
+        (b"query,intent\nhi,a\n", "(?s)no column of its own for 'text' and 'category'.*1. query"),
         (b"text,category\nhi,card\nho,\n", "'ho' has no label"),
         (b"text,category\nhi,card\nho,card\n", "at least two classes"),
         (b"text,category\nhi,card\nho,fee\n", "no training row has: pin"),
@@ -133,7 +134,7 @@ def test_a_bad_csv_is_explained(content, message):
     folder = write_thesis_folder(Path("data"))
     (folder / "banking77" / "train.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
-        load_corpus(folder)
+        load_corpus(DataOptions(folder))
 
 
 def test_the_default_data_comes_from_folders_named_like_the_hub_ids(tmp_path):
@@ -145,7 +146,7 @@ def test_the_default_data_comes_from_folders_named_like_the_hub_ids(tmp_path):
     assert done.returncode == 0, done.stderr
     study = tune_ssl.Study.open("studies/lr_dropout")
     assert study.trials.status.tolist() == ["completed"]
-    assert study.description["data"]["fingerprints"] == load_corpus(folder).fingerprints
+    assert study.description["data"]["fingerprints"] == load_corpus(DataOptions(folder)).fingerprints
     assert study.description["data"]["fingerprints"]["unlabeled"]["rows"] == 60
     assert "the folder legacy-datasets/banking77" in study.description["data"]["origin"]
 

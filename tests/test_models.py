@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests import twins
 from tune_ssl.catalog import MODELS
-from tune_ssl.corpus.dataset import MASK
+from tune_ssl.corpus.tokenizing import MASK
 from tune_ssl.models.base import Shape
 from tune_ssl.models.batch import Batch, Packing
 from tune_ssl.models.classifier import Classifier

@@ -29,7 +29,7 @@ def opened(browser):
     """Opens a page with no network, and fails the test if it asks for any or logs an error."""
     page, complaints = browser.new_context(offline=True).new_page(), []
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-    page.on("pageerror", complaints.append)
+    page.on("pageerror", lambda error: complaints.append(error))
     page.on("request", lambda request: request.url.startswith("file:") or complaints.append(request.url))
 
     def open_page(path):

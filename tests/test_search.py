@@ -60,7 +60,7 @@ def test_a_study_holds_typed_rows_and_shared_stages_run_once(dataset, started):
     # Two supervised stages serve all twelve trials, and a diverged pretraining has no fine-tune.
     assert (plan.trials, plan.stages, plan.cached_stages) == (12, 2 + 12 + 12, 0)
     assert list(started().values()) == [1] * (2 + 12 + 6)
-    assert 0.5 < study.reference["accuracy"] <= 1 and (study.path / "report.html").exists()
+    assert 0.5 < study.reference.accuracy[0] <= 1 and (study.path / "report.html").exists()
 
     assert_same_results(search(set=changes, study="studies/copy"), study)
     assert sum(started().values()) == 20

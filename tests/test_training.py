@@ -60,7 +60,7 @@ def test_a_stage_goes_on_from_its_state_as_if_never_stopped(dataset, lane, weigh
     train(first, 2)
     second.restore(first.state(), first.history)
     assert train(second).epochs == train(whole).epochs
-    torch.testing.assert_close(second.encoder_weights(), whole.encoder_weights(), atol=0, rtol=0)
+    torch.testing.assert_close(second.kept_weights(), whole.kept_weights(), atol=0, rtol=0)
 
 
 def test_best_weights_are_those_of_the_best_epoch(dataset):
@@ -70,7 +70,7 @@ def test_best_weights_are_those_of_the_best_epoch(dataset):
     assert len(history.epochs) == history.best_epoch + 3
     shorter = training_of(stage_of(dataset, name="pretrain", lr=0.3, epochs=history.best_epoch), dataset)
     train(shorter)
-    torch.testing.assert_close(best.encoder_weights(), shorter.encoder_weights(), atol=0, rtol=0)
+    torch.testing.assert_close(best.kept_weights(), shorter.kept_weights(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(("split", "distinct"), [("documents", 1), ("windows", 3)])

@@ -28,6 +28,9 @@ CHANGES = {
     "epochs": (9, ALL),
     "patience": (9, LABELED),
     "validation_score": ("batch_means", ALL),
+    "labels_per_class": (9, LABELED),
+    "max_length": (10, ""),  # No text of the demo corpus is that long.
+    "subwords": (100, ALL),
     "pretext": ("another", SSL),
     "masked_tokens": (1, SSL),
     # In the demo corpus these leave the vocabulary as it is.
@@ -48,7 +51,7 @@ def moved(before, after):
 @pytest.mark.parametrize("name", SETTING_NAMES)
 def test_a_setting_moves_the_keys_of_the_stages_it_reaches(datasets, name):
     value, expected = CHANGES[name]
-    base = TINY.replace(pretext_size=3000) if name.startswith("pretext_") else TINY
+    base = TINY.replace(pretext_size=3000) if name.startswith(("pretext_", "labels")) else TINY
     changed = base.replace(**{name: 4000 if name == "pretext_size" else value})
     assert moved(*(pair_of(each, datasets.for_settings(each), CPU) for each in (base, changed))) == expected
 
@@ -87,7 +90,7 @@ def test_the_fine_tune_starts_from_the_pretrained_encoder(dataset):
     pair = pair_of(TINY, dataset, CPU)
     pretraining, by_hand = training_of(pair.pretrain, dataset), training_of(pair.finetune, dataset)
     train(pretraining)
-    by_hand.task.encoder.load_state_dict(pretraining.encoder_weights())
+    by_hand.task.encoder.load_state_dict(pretraining.kept_weights())
     assert curves(run_job(TINY, dataset, "cache")[0])["finetune"] == train(by_hand).epochs
 
 
@@ -153,7 +156,7 @@ def test_only_pretrained_encoders_are_kept_and_pruning_spares_other_files(datase
     assert b"head" not in cache.read(pair.pretrain.key).tensors[:2000]
     Path("cache/notes.stage").write_text("mine")
     cache.prune(keep_bytes=50_000)
-    assert [cache.has(stage.key) for stage in pair] == [True, False, True]
+    assert [stage.key in cache.finished_keys() for stage in pair] == [True, False, True]
     cache.prune(keep_bytes=0)
     assert [path.name for path in Path("cache").iterdir()] == ["notes.stage"]
 

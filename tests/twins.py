@@ -6,7 +6,7 @@ from torch import nn
 from torch.func import functional_call
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from tune_ssl.corpus.dataset import PAD, START
+from tune_ssl.corpus.tokenizing import PAD, START
 
 
 def stock_gru(directions, vectors, lengths):
@@ -42,7 +42,7 @@ def word_losses(model, task, tokens, lengths, targets):
     encoder, head, words = task.encoder, task.head, task.encoder.shape.vocabulary_size
     if model != "seq2seq":
         logits = head.logits(FEATURES[model](encoder, tokens, lengths))[:, :, :words]
-        return F.cross_entropy(logits.transpose(1, 2), targets, reduction="none").sum(1)
+        return F.cross_entropy(logits.transpose(1, 2), targets, reduction="none", ignore_index=PAD).sum(1)
     states, last = stock_gru([encoder.forwards, encoder.backwards], encoder.vectors.table(tokens), lengths)
     state, guess, losses = encoder.merge(last), torch.full_like(lengths, START), []
     for target in targets.T:
@@ -50,6 +50,6 @@ def word_losses(model, task, tokens, lengths, targets):
         attention = energy.masked_fill((tokens[:, : states.shape[1]] == PAD)[:, :, None], -torch.inf).softmax(1)
         state = head.cell(torch.cat([(attention * states).sum(1), head.vectors.table(guess)], 1), state)
         logits = head.logits(state)[:, 0, :words]
-        losses.append(F.cross_entropy(logits, target, reduction="none"))
+        losses.append(F.cross_entropy(logits, target, reduction="none", ignore_index=PAD))
         guess = logits.argmax(1)
-    return torch.stack(losses).mean(0)
+    return torch.stack(losses).sum(0) / (targets != PAD).sum(1).clamp(min=1)

@@ -7,35 +7,34 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tune_ssl.api.finishing import confirm, export
     from tune_ssl.api.inspecting import cache, data, spaces
-    from tune_ssl.api.reading import report, status
+    from tune_ssl.api.predicting import predict
+    from tune_ssl.api.reading import report
+    from tune_ssl.api.remote import fetch, logs, status, stop, studies, submit
     from tune_ssl.api.searching import plan, search
     from tune_ssl.config import Settings
     from tune_ssl.errors import InputError, StorageError
+    from tune_ssl.inference.model import load
     from tune_ssl.study import Study
 
-__all__ = [
-    "InputError",
-    "Settings",
-    "StorageError",
-    "Study",
-    "cache",
-    "data",
-    "plan",
-    "report",
-    "search",
-    "spaces",
-    "status",
-]
-
 _HOMES = {
+    "api.finishing": ("confirm", "export"),
     "api.inspecting": ("cache", "data", "spaces"),
-    "api.reading": ("report", "status"),
+    "api.predicting": ("predict",),
+    "api.reading": ("report",),
+    "api.remote": ("fetch", "logs", "status", "stop", "studies", "submit"),
     "api.searching": ("plan", "search"),
     "config": ("Settings",),
     "errors": ("InputError", "StorageError"),
+    "inference.model": ("load",),
     "study": ("Study",),
 }
+
+__all__ = [
+    "InputError", "Settings", "StorageError", "Study", "cache", "confirm", "data", "export", "fetch", "load", "logs",
+    "plan", "predict", "report", "search", "spaces", "status", "stop", "studies", "submit",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

@@ -50,11 +50,18 @@ class Settings(BaseModel):
     validation_score: Literal["mean", "batch_means"] = "mean"
     """The mean over examples, or the thesis's mean over reshuffled batches, which flatters."""
 
+    labels_per_class: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
+    """Training rows of each class that keep their label; `none` keeps all."""
+    max_length: Annotated[int, Field(ge=WINDOW, le=4096)] = 128
+    """Tokens that are read of a labeled text."""
+    subwords: Annotated[int, Field(ge=100, le=200_000)] | None = None
+    """Size of a byte-pair vocabulary that is learned from the text; `none` takes whole words."""
+
     pretext: PretextName = "masked"
     """The task that pretraining learns from unlabeled text."""
     masked_tokens: Annotated[int, Field(ge=1, le=WINDOW)] = 3
     """Words hidden in each window of 10."""
-    pretext_size: Annotated[int, Field(ge=100, le=100_000_000)] = 25_000
+    pretext_size: Annotated[int, Field(ge=10, le=20_000_000)] = 25_000
     """Windows taken from the unlabeled text: 80% train, 10% validate, 10% stay unused."""
     pretext_split: Literal["documents", "windows"] = "documents"
     """Validate on other documents with fixed masks, or as the thesis did, on windows that overlap the training ones."""

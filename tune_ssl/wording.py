@@ -1,5 +1,6 @@
 """Numbers and users' text as words for people to read."""
 
+import math
 import re
 
 
@@ -24,3 +25,9 @@ def size(number: float) -> str:
         if number >= factor:
             return f"{number / factor:.1f} {unit}"
     return f"{number:.0f} bytes"
+
+
+def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
+    return f"{value:+.{digits}f}" + (
+        "" if math.isnan(low) else f" (95% interval {low:+.{digits}f} to {high:+.{digits}f})"
+    )

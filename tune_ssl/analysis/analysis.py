@@ -4,10 +4,10 @@ from functools import cached_property
 
 import pandas as pd
 
-from tune_ssl.analysis import comparisons, hypotheses, importance, views
+from tune_ssl.analysis import comparisons, confirmation, hypotheses, importance, views
 from tune_ssl.results.reader import Results
 
-LINE_SETTINGS = ("pretext_size", "pretrain_epochs")
+LINE_SETTINGS = ("pretext_size", "pretrain_epochs", "labels_per_class")
 
 
 class Analysis(Results):
@@ -22,6 +22,11 @@ class Analysis(Results):
     def tuned_gain(self) -> pd.DataFrame:
         """One row: the best supervised configuration against the best SSL one."""
         return comparisons.tuned_gain(self, self.comparisons)
+
+    @cached_property
+    def confirmed(self) -> pd.DataFrame:
+        """`confirmation`, if it is of today's winners."""
+        return confirmation.confirmed(self)
 
     @cached_property
     def cost(self) -> pd.DataFrame:
@@ -54,6 +59,7 @@ class Analysis(Results):
         every = {
             "spread": views.spread(self, compared),
             **{f"along_{setting}": views.along(self, compared, setting) for setting in LINE_SETTINGS},
+            "label_worth": views.label_worth(self, compared),
             "flips": views.flips(self, compared),
             "surface": views.surface(self, compared, self.importance),
             "best_so_far": views.best_so_far(self),

@@ -9,9 +9,11 @@ import pandas as pd
 
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.comparisons import CANT_TELL, HELPS, HURTS, ONE_SEED, number_compared
+from tune_ssl.analysis.confirmation import confirmation_sentence
 from tune_ssl.analysis.intervals import MAX_SEEDS_NEEDED
+from tune_ssl.analysis.labels import settings_by_configuration
 from tune_ssl.analysis.standings import completed
-from tune_ssl.wording import count, duration
+from tune_ssl.wording import count, duration, with_interval
 
 FIRST_SEEDS = 5
 
@@ -31,6 +33,9 @@ def findings(study: Analysis) -> list[str]:
             )
         else:
             answer.append(_tuned(tuned))
+    if len(study.confirmation):
+        answer.insert(0 if len(study.confirmed) else len(answer), confirmation_sentence(study))
+    answer += _label_worth(study)
     return [
         *answer,
         *_seeds(study),
@@ -39,10 +44,6 @@ def findings(study: Analysis) -> list[str]:
         *_cautions(study),
         *_left_out(study),
     ]
-
-
-def with_interval(value: float, low: float, high: float) -> str:
-    return f"{value:+.3f}" + ("" if math.isnan(low) else f" (95% interval {low:+.3f} to {high:+.3f})")
 
 
 def command_with_seeds(study: Analysis, seeds: int) -> str:
@@ -114,14 +115,24 @@ def _cost(study: Analysis, tuned: Any) -> str:
 
 
 def _reference(study: Analysis, tuned: Any) -> Iterator[str]:
-    if reference := study.reference:
-        losses = pd.concat([study.comparisons.supervised_loss, study.comparisons.ssl_loss])
-        beaten = int((losses > reference["loss"]).sum())
+    settings = settings_by_configuration(study).labels_per_class.fillna(0)
+    budget = settings[tuned.ssl_id]
+    for reference in study.reference[study.reference.labels_per_class.fillna(0) == budget].itertuples():
+        alike = study.comparisons[settings[study.comparisons.index] == budget]
+        losses = pd.concat([alike.supervised_loss, alike.ssl_loss])
+        beaten = int((losses > reference.loss).sum())
         share = "every one" if beaten == len(losses) else f"{beaten:,}" if beaten else "none"
         yield (
-            f"A TF-IDF logistic regression has a loss of {reference['loss']:.3f} and {reference['accuracy']:.1%} "
-            f"accuracy on the same split. By loss it beats {share} of the {len(losses):,} networks here."
+            f"A TF-IDF logistic regression has a loss of {reference.loss:.3f} and {reference.accuracy:.1%} accuracy on "
+            f"the same labels, where the best network has {alike[['supervised_accuracy', 'ssl_accuracy']].max(axis=None):.1%}. "
+            f"By loss it beats {share} of the {len(losses):,} networks."
         )
+
+
+def _label_worth(study: Analysis) -> Iterator[str]:
+    if "label_worth" in study.views and len(known := study.views["label_worth"].dropna(subset="worth")):
+        worths = (f"{row.labels_per_class} like {row.worth:.1f}" for row in known.itertuples())
+        yield f"In labels a class, pretraining makes {', '.join(worths)}, by the accuracy of the best network of each arm."
 
 
 def _cautions(study: Analysis) -> Iterator[str]:

@@ -29,7 +29,7 @@ def status_of(study: Results) -> dict[str, Any]:
     running, progress, counts = study.running, study.progress, study.trials.status.value_counts()
     best = json.loads(standings(study).head(1).reset_index().to_json(orient="records", double_precision=15))
     return {
-        "study": str(study.path),
+        "study": str(study.place),
         "data": study.description["data"]["name"],
         "quick": study.description["quick"],
         "running": running,
@@ -38,6 +38,7 @@ def status_of(study: Results) -> dict[str, Any]:
         "remaining": progress.get("trials", 0) - progress.get("finished", 0),
         "seconds_left": progress.get("seconds_left") if running else None,
         "training": progress.get("running", []) if running else [],
+        "waiting": progress.get("waiting", []) if running else [],
         "objective": study.description["objective"],
         "best": best[0] if best else None,
     }

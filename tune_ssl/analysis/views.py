@@ -40,6 +40,18 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
     )
 
 
+def label_worth(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
+    """For each label budget, each arm's best accuracy, and the budget at which the supervised arm matches the SSL one."""
+    if "labels_per_class" not in study.varied or compared.labels_per_class.nunique() < 2:
+        return pd.DataFrame()
+    table = compared.groupby("labels_per_class", as_index=False)[["supervised_accuracy", "ssl_accuracy"]].max()
+    reached, budgets = np.maximum.accumulate(table.supervised_accuracy), np.log(table.labels_per_class.astype(float))
+    table["worth"] = np.exp(np.interp(table.ssl_accuracy, reached, budgets, left=np.nan, right=np.nan))
+    return table.merge(
+        study.reference[["labels_per_class", "accuracy"]].rename(columns={"accuracy": "reference_accuracy"}), how="left"
+    )
+
+
 def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     """For designs that change one or two settings at a time: the gain of each base and of each change from it."""
     rows, names = [], variant_names(study)

@@ -7,18 +7,24 @@ from typing import Any
 
 from tune_ssl.config import Settings, parse_value
 from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.summary import summarize
 from tune_ssl.errors import InputError
 from tune_ssl.space.files import built_in_spaces, load_space
 from tune_ssl.trial.cache import StageCache
+from tune_ssl.tuning.fitting import FEWEST_WINDOWS
+from tune_ssl.tuning.request import CACHE_NAME, studies_root
 
 
-def data(data: str | Path = "thesis", *, set: Mapping[str, Any] | None = None) -> dict[str, Any]:
+def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:
     """What the data options read: rows, classes, splits, vocabulary and samples."""
     settings = Settings.model_validate({name: parse_value(name, value) for name, value in (set or {}).items()})
-    corpus = load_corpus(data)
-    return summarize(corpus, Datasets(corpus).for_settings(settings))
+    datasets = Datasets(load_corpus(DataOptions.only({"data": data, **options})))
+    if "pretext_size" not in (set or {}):
+        windows = datasets.tokenized(settings.subwords).windows.available(settings.pretext_size)
+        settings = settings.replace(pretext_size=max(windows, FEWEST_WINDOWS))
+    return summarize(datasets.corpus, datasets.for_settings(settings))
 
 
 def spaces() -> dict[str, str]:
@@ -26,11 +32,11 @@ def spaces() -> dict[str, str]:
     return {name: load_space(name).description for name in built_in_spaces()}
 
 
-def cache(cache: str | Path = "studies/.cache", *, prune: bool = False, keep: str | None = None) -> dict[str, Any]:
+def cache(cache: str | Path | None = None, *, prune: bool = False, keep: str | None = None) -> dict[str, Any]:
     """The size of a stage cache. With `prune`, it is first emptied, or cut down to `keep`, such as "2GB"."""
     amount = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)b?", str(keep or 0).strip().lower())
     if not amount or (keep and not prune):
         raise InputError(f"--keep goes with --prune, and takes a size such as 500MB or 2GB; it was given '{keep}'.")
-    stages = StageCache(Path(cache).expanduser())
+    stages = StageCache(cache or studies_root() / CACHE_NAME)
     freed = stages.prune(int(float(amount[1]) * 1000 ** " kmgt".index(amount[2] or " "))) if prune else 0
     return {"cache": str(stages.folder), **stages.usage(), "freed_bytes": freed}

@@ -6,37 +6,40 @@ from typing import Any
 
 from tune_ssl.analysis.standings import status_of
 from tune_ssl.errors import InputError
-from tune_ssl.files import write_atomically
-from tune_ssl.results.reader import Results
+from tune_ssl.places import Place
 from tune_ssl.results.schema import REPORT_FILE
 from tune_ssl.study import Study
 
 COMPARISON_FILE = "comparison.html"
 
 
-def status(study: str | Path) -> dict[str, Any]:
-    """A study's progress and its best configuration so far. It works while the study runs."""
-    return status_of(Results.open(study))
-
-
-def report(study: str | Path | Study, *others: str | Path | Study, output: str | Path | None = None) -> Path:
+def report(study: str | Path | Study, *others: str | Path | Study, output: str | Path | None = None) -> Path | str:
     """Write the page of a study, or of several to compare them, and return its path."""
     from tune_ssl.page.render import render
 
     studies = [each if isinstance(each, Study) else Study.open(each) for each in (study, *others)]
-    path = Path(output).expanduser() if output else studies[0].path / (COMPARISON_FILE if others else REPORT_FILE)
-    if path.suffix.lower() not in (".html", ".htm"):
+    path = Place.of(output) if output else studies[0].place / (COMPARISON_FILE if others else REPORT_FILE)
+    if not path.name.lower().endswith((".html", ".htm")):
         raise InputError(f"--output takes the name of an HTML file, such as report.html, not '{output}'.")
-    write_atomically(path, render(studies).encode())
-    return path
+    path.write(render(studies).encode())
+    return Path(str(path)) if path.local and "://" not in str(path) else str(path)
 
 
 def report_values(study: Study) -> dict[str, Any]:
     """A report's numbers as plain JSON values."""
-    names = "comparisons", "tuned_gain", "cost", "importance", "hypotheses", "still_improving"
+    names = (
+        "comparisons",
+        "tuned_gain",
+        "cost",
+        "importance",
+        "hypotheses",
+        "still_improving",
+        "reference",
+        "confirmation",
+    )
     tables = {name: getattr(study, name) for name in names}
     records = {
         name: json.loads(table.reset_index(drop=not table.index.name).to_json(orient="records", double_precision=15))
         for name, table in tables.items()
     }
-    return status_of(study) | {"findings": study.findings, "reference": study.reference} | records
+    return status_of(study) | {"findings": study.findings} | records

@@ -10,7 +10,22 @@ import typer
 from typer import Argument, Option
 
 import tune_ssl
+from tune_ssl.cli.options import (
+    CACHE,
+    CLUSTER,
+    DATA,
+    JOBS_API,
+    SEARCH,
+    SET,
+    TEXTS,
+    Json,
+    StudyName,
+    StudyPath,
+    option,
+    taking,
+)
 from tune_ssl.errors import InputError, StorageError
+from tune_ssl.wording import printable
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -23,75 +38,46 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help)
-
-
-Data = Annotated[str, _option("NAME|DIR", "thesis (from the Hub), demo or demo-shuffled (synthetic), or a folder.")]
-Sets = Annotated[
-    list[str] | None, _option("KEY=VALUE", "Fix a setting, or give it a list: model=gru,seq2seq.", "--set")
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-StudyPath = Annotated[str, Argument(metavar="STUDY", help="The study's folder.")]
+Space = Annotated[str, Option(metavar="NAME|FILE", help="A built-in space (see `tune-ssl spaces`) or a YAML file.")]
+ModelFolder = Annotated[str, Argument(metavar="MODEL_DIR", help="The classifier's folder.")]
 
 
-@app.command("plan", help="Show a search's trials, stages and time here, without running it.")
-@app.command("search", help="Run a study. Run it again to resume or extend it.")
-def search_or_plan(
-    context: typer.Context,
-    space: Annotated[str, _option("NAME|FILE", "A built-in space (see `tune-ssl spaces`) or a YAML file.")],
-    data: Data = "thesis",
-    sets: Sets = None,
-    quick: Annotated[bool, Option("--quick", help="Small models and few epochs, for a laptop.")] = False,
-    seeds: Annotated[int | None, _option("N", "Paired repeats of each configuration, seeds 0 to N-1.")] = None,
-    algorithm: Annotated[str | None, _option("NAME", "grid, random or optuna. By default the space's own.")] = None,
-    samples: Annotated[int | None, _option("N", "The study's total of configurations, for random and optuna.")] = None,
-    asha: Annotated[bool, Option("--asha", help="Stop poor configurations after part of their pretraining.")] = False,
-    objective: Annotated[str, _option("NAME", "ssl_performance, ssl_loss or ssl_accuracy.")] = "ssl_performance",
-    search_seed: Annotated[int, _option("N", "Decides what random and optuna draw.")] = 0,
-    time_budget: Annotated[str | None, _option("TIME", "Stop after this long, such as 30m or 2h.")] = None,
-    study: Annotated[str | None, _option("DIR", "Where the study lives. By default studies/<space>.")] = None,
-    cache: Annotated[str | None, _option("DIR", "Finished stages. By default .cache beside the study.")] = None,
-    precision: Annotated[str, _option("NAME", "fp32, bf16, or auto: bf16 where the hardware has it.")] = "auto",
-    cpus_per_trial: Annotated[
-        int | None, _option("N", "Cores for each configuration. By default sized to fit.")
-    ] = None,
-    gpus_per_trial: Annotated[float | None, _option("SHARE", "Its share of a GPU. By default sized to fit.")] = None,
-    as_json: Json = False,
-) -> None:
-    from dataclasses import asdict
-
+@app.command(help="Run a study, or resume or extend it.")
+@taking(SEARCH, CLUSTER)
+def search(space: Space, **options: Any) -> None:
     from tune_ssl.api.searching import search_and_count_failures
-    from tune_ssl.terminal.summaries import plan_text
     from tune_ssl.tuning.request import Request
 
-    options = {name: value for name, value in context.params.items() if name not in ("space", "sets", "as_json")}
-    options["set"] = _parse_sets(sets)
-    if context.info_name == "plan":
-        plan = tune_ssl.plan(space, **options)
-        print(json.dumps(asdict(plan)) if as_json else plan_text(plan))
-        return
     try:
-        finished, failures = search_and_count_failures(Request.of(space, options), quiet=as_json)
+        _, failures = search_and_count_failures(Request.of(space, options), quiet=False)
     except KeyboardInterrupt:
         print("Interrupted. Finished trials and stages are kept; the same command goes on from there.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-    if as_json:
-        print(json.dumps(tune_ssl.status(finished.path)))
     if failures:
         raise typer.Exit(FAILED)
 
 
+@app.command(help="Show a search's trials, stages and time, without running it.")
+@taking(SEARCH, CLUSTER)
+def plan(space: Space, as_json: Json = False, **options: Any) -> None:
+    from dataclasses import asdict
+
+    from tune_ssl.terminal.summaries import plan_text
+
+    planned = tune_ssl.plan(space, **options)
+    print(json.dumps(asdict(planned)) if as_json else plan_text(planned))
+
+
 @app.command(help="Show what the data options read.")
-def data(data: Data = "thesis", sets: Sets = None, as_json: Json = False) -> None:
+@taking(DATA, SET)
+def data(as_json: Json = False, **options: Any) -> None:
     from tune_ssl.terminal.summaries import data_text
 
-    _show(tune_ssl.data(data, set=_parse_sets(sets)), data_text, as_json)
+    _show(tune_ssl.data(**options), data_text, as_json)
 
 
 @app.command(help="List the built-in spaces, or print one to copy.")
-def spaces(name: Annotated[str | None, Argument(metavar="[NAME]", help="The space to print.")] = None) -> None:
+def spaces(name: Annotated[str | None, Argument(metavar="NAME", help="The space to print.")] = None) -> None:
     from tune_ssl.space.files import built_in_spaces, find_space, load_space
 
     if name:
@@ -102,16 +88,19 @@ def spaces(name: Annotated[str | None, Argument(metavar="[NAME]", help="The spac
 
 
 @app.command(help="Show a study's progress and its best so far, also while it runs.")
-def status(study: StudyPath, as_json: Json = False) -> None:
+@taking({"address": option(str, "URL", "Ask a cluster's Jobs API about a submitted study.")})
+def status(study: StudyPath, as_json: Json = False, **options: Any) -> None:
     from tune_ssl.terminal.summaries import status_text
 
-    _show(tune_ssl.status(study), status_text, as_json)
+    _show(tune_ssl.status(study, **options), status_text, as_json)
 
 
-@app.command(help="Print a study's findings and write its page. Give several studies to compare them.")
+@app.command(help="Print a study's findings and write its page, or compare several.")
 def report(
-    studies: Annotated[list[str], Argument(metavar="STUDY...", help="The folder of each study.")],
-    output: Annotated[str | None, _option("FILE", "The page. By default it goes in the first study.")] = None,
+    studies: Annotated[list[str], Argument(metavar="STUDY...", help="The folder or URI of each study.")],
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="The page. By default it goes in the first study.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     from tune_ssl.api.reading import report_values
@@ -127,42 +116,108 @@ def report(
     out = console(sys.stdout)
     for study in opened:
         print_findings(out, study)
-    out.print(f"Report: {page}")
+    out.print(printable(f"Report: {page}"))
+
+
+@app.command(help="Rerun the winners on new seeds, and score the test split.")
+@taking({"seeds": option(int, "N", "New seeds for each arm. By default 5.")}, CACHE, CLUSTER, DATA)
+def confirm(study: StudyPath, **options: Any) -> None:
+    tune_ssl.confirm(study, **options)
+
+
+@app.command(help="Save the best classifier.")
+@taking({"arm": option(str, "NAME", "ssl or supervised. By default the better one.")}, CACHE, DATA)
+def export(study: StudyPath, folder: ModelFolder, **options: Any) -> None:
+    tune_ssl.export(study, folder, **options)
+
+
+@app.command(help="Label the texts of a file, as CSV on standard output.")
+@taking(TEXTS)
+def predict(
+    model: ModelFolder,
+    file: Annotated[str, Argument(metavar="FILE", help="A table, a text file, or - for standard input.")] = "-",
+    **options: Any,
+) -> None:
+    with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
+        tune_ssl.predict(model, file, output, **options)
 
 
 @app.command(help="Show the size of the stage cache, or prune it.")
+@taking(CACHE, {"keep": option(str, "SIZE", "With --prune, keep this much of the latest used, such as 2GB.")})
 def cache(
-    cache: Annotated[str, _option("DIR", "The cache's folder.")] = "studies/.cache",
     prune: Annotated[bool, Option("--prune", help="Delete cached stages. No study loses a result.")] = False,
-    keep: Annotated[
-        str | None, _option("SIZE", "With --prune, keep this much of the latest used, such as 2GB.")
-    ] = None,
     as_json: Json = False,
+    **options: Any,
 ) -> None:
     from tune_ssl.terminal.summaries import cache_text
 
-    _show(tune_ssl.cache(cache, prune=prune, keep=keep), cache_text, as_json)
+    _show(tune_ssl.cache(prune=prune, **options), cache_text, as_json)
+
+
+@app.command(help="Hand a search to a running cluster, and return.")
+@taking(SEARCH, JOBS_API)
+def submit(space: Space, **options: Any) -> None:
+    import shlex
+
+    study = shlex.quote(tune_ssl.submit(space, **options))
+    print(
+        printable(
+            f"Submitted {study}. Follow it with `tune-ssl logs {study} --follow`, and get it with `tune-ssl fetch {study}`."
+        )
+    )
+
+
+@app.command(help="List the studies submitted to a cluster.")
+@taking(JOBS_API)
+def studies(as_json: Json = False, **options: Any) -> None:
+    from tune_ssl.terminal.summaries import studies_text
+
+    _show(tune_ssl.studies(**options), studies_text, as_json)
+
+
+@app.command(help="Show what a submitted search has printed.")
+@taking(JOBS_API)
+def logs(
+    study: StudyName,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on until it ends.")] = False,
+    **options: Any,
+) -> None:
+    for piece in tune_ssl.logs(study, follow=follow, **options):
+        print(printable(piece), end="", flush=True)
+
+
+@app.command(help="Stop a submitted search. Its results are kept.")
+@taking(JOBS_API)
+def stop(study: StudyName, **options: Any) -> None:
+    tune_ssl.stop(study, **options)
+    print(printable(f"{study} has stopped. Submitting it again goes on from there."))
+
+
+@app.command(help="Copy a study from a cluster or a URI, and write its report.")
+@taking(JOBS_API)
+def fetch(
+    study: StudyName,
+    folder: Annotated[str | None, Argument(metavar="DIR", help="By default studies/<name>.")] = None,
+    **options: Any,
+) -> None:
+    from tune_ssl.terminal.console import console
+    from tune_ssl.terminal.results import print_results
+
+    print_results(console(sys.stdout), tune_ssl.fetch(study, folder, **options))
+
+
+@app.command(hidden=True, help="Print a study as one line of base64. `fetch` runs this on the head.")
+def archive(study: StudyPath) -> None:
+    import base64
+
+    from tune_ssl.places import Place
+    from tune_ssl.service import copying
+
+    print(base64.b64encode(copying.archive(Place.of(study))).decode())
 
 
 def _show(values: dict[str, Any], as_text: Callable[[dict[str, Any]], str], as_json: bool) -> None:
     print(json.dumps(values) if as_json else as_text(values))
-
-
-def _parse_sets(assignments: list[str] | None) -> dict[str, Any]:
-    from tune_ssl.space.text import parse_yaml
-
-    settings: dict[str, Any] = {}
-    for assignment in assignments or []:
-        name, _, value = (part.strip() for part in assignment.partition("="))
-        if not value:
-            raise InputError(f"--set takes KEY=VALUE, such as epochs=5 or model=gru,seq2seq, not '{assignment}'.")
-        if name in settings:
-            raise InputError(f"--set gives {name} twice. List its values once, with commas between them.")
-        if value[0] in "[{":
-            settings[name] = parse_yaml(value.encode())
-        else:
-            settings[name] = value.split(",") if "," in value else value
-    return settings
 
 
 def main() -> None:
@@ -170,7 +225,5 @@ def main() -> None:
     try:
         app(prog_name="tune-ssl")
     except (InputError, StorageError) as error:
-        from tune_ssl.wording import printable
-
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

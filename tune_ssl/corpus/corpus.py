@@ -1,16 +1,46 @@
 """The text of a study, as it was read."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
+
+from xxhash import xxh3_64_intdigest
 
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest
 
 
+def text_key(text: str) -> int:
+    """The same for copies of a text that differ in letter case or spacing. It also serves as a fixed random order."""
+    return xxh3_64_intdigest(" ".join(text.casefold().split()).encode(errors="replace"))
+
+
 @dataclass(frozen=True)
 class LabeledTexts:
-    texts: list[str]
-    labels: list[str]
+    texts: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Iterable[int]) -> "LabeledTexts":
+        rows = list(rows)
+        return LabeledTexts([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+
+    def rows_within(self, per_class: int | None) -> list[int]:
+        """At most that many rows of each class. A smaller budget's rows are among those of a larger one."""
+        if per_class is None:
+            return list(range(len(self)))
+        taken, rows = Counter[str](), []
+        for row in sorted(range(len(self)), key=lambda row: text_key(self.texts[row])):
+            taken[self.labels[row]] += 1
+            if taken[self.labels[row]] <= per_class:
+                rows.append(row)
+        return sorted(rows)
+
+    def limited(self, per_class: int | None) -> "LabeledTexts":
+        return self.take(self.rows_within(per_class))
 
 
 @dataclass(frozen=True)
@@ -22,29 +52,40 @@ class Corpus:
     validation: LabeledTexts
     documents: list[str]
     """The unlabeled text."""
+    test: LabeledTexts = field(default_factory=LabeledTexts)
+    """Only `confirm` scores it."""
+    thesis_rules: bool = True
+    """Whether it is cleaned and cut into windows as in the thesis, which suits English newsgroup posts alone."""
+    notes: list[str] = field(default_factory=list)
+    """What was chosen, skipped or removed while reading."""
+    rows_read: int | None = None
 
     def __post_init__(self) -> None:
-        if len(self.classes) < 2 or not self.validation.texts:
+        if len(self.classes) < 2:
+            found = f"only the class '{self.classes[0]}'" if self.classes else "no labeled row"
+            raise InputError(f"{self.origin} has {found} to train on. A classifier needs at least two classes.")
+        if not len(self.validation):
             raise InputError(
-                f"{self.origin} has {len(self.classes)} classes to train on and {len(self.validation.texts)} rows to "
-                "validate on. A classifier needs at least two classes and one validation row."
+                f"{self.origin} leaves no row to validate on. Give each class at least two different texts."
             )
-        if unseen := sorted(set(self.validation.labels) - set(self.classes)):
-            raise InputError(
-                f"{self.origin} has validation labels that no training row has: {', '.join(unseen[:5])}. "
-                "Spell them as in the training rows, or remove their rows."
-            )
+        for name, part in ("validation", self.validation), ("test", self.test):
+            if unseen := sorted(set(part.labels) - set(self.classes)):
+                raise InputError(
+                    f"{self.origin} has {name} labels that no training row has: {', '.join(unseen[:5])}. "
+                    "Spell them as in the training rows, or remove their rows."
+                )
 
     @cached_property
     def classes(self) -> list[str]:
         return sorted(set(self.train.labels))
 
     @cached_property
-    def fingerprints(self) -> dict[str, dict[str, int | str]]:
+    def fingerprints(self) -> dict[str, dict[str, object]]:
         """The size and a hash of each part, by which a study recognizes its data."""
-        parts = {
-            "train": (self.train.texts, self.train.labels),
-            "validation": (self.validation.texts, self.validation.labels),
-            "unlabeled": (self.documents,),
+        labeled = {"train": self.train, "validation": self.validation, "test": self.test}
+        parts = {name: (part.texts, part.labels) for name, part in labeled.items() if len(part)}
+        blocks = [digest(self.documents[start : start + 10_000]) for start in range(0, len(self.documents), 10_000)]
+        unlabeled = {"rows": len(self.documents), "hash": digest(blocks, self.thesis_rules)}
+        return {name: {"rows": len(part[0]), "hash": digest(*part)} for name, part in parts.items()} | {
+            "unlabeled": unlabeled
         }
-        return {name: {"rows": len(columns[0]), "hash": digest(*columns)} for name, columns in parts.items()}

@@ -1,19 +1,29 @@
-"""What `--data` names."""
+"""What the data options name."""
 
 from pathlib import Path
 
 from tune_ssl.corpus import thesis
 from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.corpus.options import NAMED_DATA, DataOptions
+from tune_ssl.corpus.own import own_corpus
 from tune_ssl.errors import InputError, unknown
 
-NAMED = {"thesis": thesis.from_hub, "demo": demo_corpus, "demo-shuffled": lambda: demo_corpus(shuffled=True)}
 
-
-def load_corpus(data: str | Path) -> Corpus:
-    if isinstance(data, str) and data in NAMED:
-        return NAMED[data]()
-    folder = Path(data).expanduser()
+def load_corpus(options: DataOptions) -> Corpus:
+    if options.labeled is not None:
+        return own_corpus(options)
+    if options.data is None or options.data == "thesis":
+        return thesis.from_hub()
+    if options.data in NAMED_DATA:
+        return demo_corpus(shuffled=options.data == "demo-shuffled")
+    folder = Path(options.data).expanduser()
+    if folder.is_file():
+        raise InputError(
+            f"--data takes a folder with the thesis's data. For a table of your own, use --labeled {folder}."
+        )
     if not folder.is_dir():
-        raise InputError(f"--data: {unknown('data', data, NAMED)} Or give a folder; there is none at that path.")
+        raise InputError(
+            f"--data: {unknown('data', options.data, NAMED_DATA)} Or give a folder; there is none at that path."
+        )
     return thesis.from_folder(folder)

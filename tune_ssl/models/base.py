@@ -29,6 +29,9 @@ class Scores(NamedTuple):
 class Encoder(nn.Module):
     """The part of a network that pretraining hands to fine-tuning."""
 
+    reads_any_length = True
+    """Whether it takes a text longer than `shape.width`."""
+
     def __init__(self, shape: Shape):
         super().__init__()
         self.shape = shape
@@ -48,6 +51,11 @@ class Task(nn.Module):
     def __init__(self, encoder: Encoder):
         super().__init__()
         self.encoder = encoder
+
+    @property
+    def product(self) -> nn.Module:
+        """What is worth keeping of it afterwards."""
+        return self.encoder
 
     def forward(self, batch: Batch) -> Scores:
         raise NotImplementedError

@@ -12,6 +12,10 @@ class Classifier(Task):
         super().__init__(encoder)
         self.output = nn.Linear(encoder.shape.hidden_size, classes)
 
+    @property
+    def product(self) -> nn.Module:
+        return self
+
     def logits(self, batch: Batch) -> Tensor:
         return self.output(self.encoder(batch)).float()
 

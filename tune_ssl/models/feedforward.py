@@ -11,6 +11,8 @@ from tune_ssl.models.words import WordVectors
 
 
 class FeedForward(Encoder):
+    reads_any_length = False
+
     def __init__(self, shape: Shape):
         super().__init__(shape)
         self.vectors = WordVectors(shape)

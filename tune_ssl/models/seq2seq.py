@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from tune_ssl.corpus.dataset import PAD, START
+from tune_ssl.corpus.tokenizing import PAD, START
 from tune_ssl.models.base import Encoder, Scores, Shape
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.recurrence import PackedGru
-from tune_ssl.models.words import WordLogits, WordVectors, word_loss
+from tune_ssl.models.words import WordLogits, WordVectors, mean_over_words, word_loss
 
 
 class Seq2Seq(Encoder):
@@ -62,5 +62,5 @@ class AttentionDecoder(nn.Module):
             if step < targets.shape[1] or not self.training:
                 guess = logits.argmax(1)
                 guesses.append(guess)
-        accuracy = None if self.training else (torch.stack(guesses, 1) == targets).float().mean(1)
-        return Scores(torch.stack(losses).mean(0), accuracy)
+        accuracy = None if self.training else mean_over_words(torch.stack(guesses, 1) == targets, targets)
+        return Scores(mean_over_words(torch.stack(losses, 1), targets), accuracy)

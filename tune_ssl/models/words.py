@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tune_ssl.corpus.dataset import PAD
+from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.base import Encoder, Scores, Shape
 from tune_ssl.models.batch import Batch
 
@@ -16,9 +16,11 @@ LOTS = 2**16
 class WordVectors(nn.Module):
     """An embedding, then dropout from the batch's own generator."""
 
-    def __init__(self, shape: Shape):
+    def __init__(self, shape: Shape, scale: float = 1.0):
+        """`scale` is the spread of the initial values."""
         super().__init__()
         self.table = nn.Embedding(shape.vocabulary_size, shape.embedding_size, padding_idx=PAD)
+        self.table.weight.detach().mul_(scale)
         self.dropped_lots = min(round(shape.dropout * LOTS), LOTS - 1)
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
@@ -60,8 +62,14 @@ class WordHeads(nn.Module):
     def forward(self, encoder: Encoder, batch: Batch, targets: Tensor) -> Scores:
         """`targets` is (rows, count)."""
         logits = self.logits(encoder(batch))
-        accuracy = None if self.training else (logits.argmax(2) == targets).float().mean(1)
-        return Scores(word_loss(logits, targets).sum(1), accuracy)
+        accuracy = None if self.training else mean_over_words(logits.argmax(2) == targets, targets)
+        return Scores((word_loss(logits, targets) * (targets != PAD)).sum(1), accuracy)
+
+
+def mean_over_words(values: Tensor, targets: Tensor) -> Tensor:
+    """(rows, count) to (rows,), without the places whose target is padding."""
+    real = (targets != PAD).float()
+    return (values * real).sum(1) / real.sum(1).clamp(min=1)
 
 
 def word_loss(logits: Tensor, targets: Tensor) -> Tensor:

@@ -52,7 +52,8 @@ def intervals(compared: pd.DataFrame) -> go.Figure:
     return figure
 
 
-def losses(compared: pd.DataFrame, reference: dict[str, float]) -> go.Figure:
+def losses(compared: pd.DataFrame, references: pd.DataFrame) -> go.Figure:
+    reference = references.iloc[0].to_dict() if len(references) == 1 else {}
     figure = new_figure("Below the diagonal, pretraining helped", "supervised loss", "loss with pretraining")
     both = [*compared.supervised_loss, *compared.ssl_loss, *([reference["loss"]] if reference else [])]
     ends = [min(both), max(both)]
@@ -108,6 +109,27 @@ def lines(along: pd.DataFrame) -> go.Figure:
                 line_dash=dash,
                 **trace,
             )
+    return figure
+
+
+def label_worth(view: pd.DataFrame) -> go.Figure:
+    figure = new_figure(
+        "Best accuracy against labels", "labels per class", "validation accuracy", 440, yaxis_tickformat=".0%"
+    )
+    figure.update_xaxes(type="log", tickvals=view.labels_per_class.tolist()[:12])
+    lines = {
+        "ssl": ("pretrained", "#542788", "solid"),
+        "supervised": ("supervised", "#b35806", "dash"),
+        "reference": ("TF-IDF", INK, "dot"),
+    }
+    for column, (name, colour, dash) in lines.items():
+        figure.add_scatter(
+            x=view.labels_per_class,
+            y=view[f"{column}_accuracy"],
+            name=name,
+            mode="lines+markers",
+            line={"color": colour, "dash": dash},
+        )
     return figure
 
 

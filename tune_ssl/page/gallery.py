@@ -11,12 +11,14 @@ from tune_ssl.results.schema import STAGES
 
 def figures(study: Analysis) -> dict[str, go.Figure]:
     compared, views = study.comparisons, study.views
-    drawn = {}
+    drawn: dict[str, go.Figure] = {}
     if len(compared):
         drawn |= {"gains": gain_figures.intervals(compared), "losses": gain_figures.losses(compared, study.reference)}
     if "spread" in views:
         drawn["spread"] = gain_figures.boxes(views["spread"])
     drawn |= {name: gain_figures.lines(view) for name, view in views.items() if name.startswith("along_")}
+    if "label_worth" in views:
+        drawn["label_worth"] = gain_figures.label_worth(views["label_worth"])
     if "flips" in views:
         for number, (title, flips) in enumerate(views["flips"].groupby("base", sort=False), start=1):
             drawn[f"flips_{number}"] = gain_figures.bars(str(title), flips)
@@ -40,6 +42,6 @@ def curves(study: Analysis, trial_id: str) -> dict[str, go.Figure]:
     """One trial's training and validation loss, by stage."""
     models = study.trials.model[study.trials.trial_id == trial_id]
     if models.empty:
-        raise InputError(f"{study.path} has no trial '{trial_id}'. The column trial_id of `Study.trials` lists them.")
+        raise InputError(f"{study.place} has no trial '{trial_id}'. The column trial_id of `Study.trials` lists them.")
     epochs = study.epochs[study.epochs.trial_id == trial_id]
     return {stage: search_figures.curves(stage, epochs[epochs.stage == stage], models.iloc[0]) for stage in STAGES}

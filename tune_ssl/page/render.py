@@ -28,6 +28,14 @@ _SCORES = {
     "supervised_accuracy": ("Supervised accuracy", "percent"),
     "ssl_accuracy": ("SSL accuracy", "percent"),
 }
+_CONFIRMATION_COLUMNS = {
+    "arm": ("Arm", "text"),
+    "seed": ("Seed", "number"),
+    "validation_loss": ("Validation loss", "loss"),
+    "validation_accuracy": ("Validation accuracy", "percent"),
+    "test_loss": ("Test loss", "loss"),
+    "test_accuracy": ("Test accuracy", "percent"),
+}
 
 
 def render(studies: Sequence[Analysis]) -> str:
@@ -46,8 +54,8 @@ def render(studies: Sequence[Analysis]) -> str:
 
 
 def distinct_names(studies: Sequence[Analysis]) -> list[str]:
-    names = [study.path.resolve().name for study in studies]
-    return names if len(set(names)) == len(names) else [str(study.path) for study in studies]
+    names = [study.place.name for study in studies]
+    return names if len(set(names)) == len(names) else [str(study.place) for study in studies]
 
 
 def _overview(studies: Sequence[Analysis], names: list[str]) -> dict[str, Any]:
@@ -100,6 +108,7 @@ def _section(study: Analysis, name: str) -> dict[str, Any]:
         "counts": ", ".join(f"{counts.get(status, 0):,} {status}" for status in STATUSES),
         "findings": findings(study),
         "comparisons": _table(compared, comparison_columns),
+        "confirmation": _table(study.confirmed, _CONFIRMATION_COLUMNS),
         "hypotheses": study.hypotheses.to_dict("records"),
         "figures": _figures(gallery.figures(study)),
         "curves": _curves(study),

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from tune_ssl.corpus.dataset import MASK
+from tune_ssl.corpus.tokenizing import MASK, PAD
 from tune_ssl.models.base import Encoder, Scores, Task
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.words import WordHeads
@@ -18,10 +19,15 @@ class MaskedWords(Task):
         self.head = encoder.word_head(masked_tokens) or WordHeads(encoder.shape, masked_tokens)
 
     def hide(self, batch: Batch) -> tuple[Batch, Tensor]:
-        """The batch with masks in it, and the (rows, count) words that they hide."""
+        """The batch with masks in it, and the (rows, count) words that they hide.
+
+        Where a window has fewer words than that, its last targets are padding, which no loss counts.
+        """
         lots = torch.rand(batch.tokens.shape, generator=batch.generator, device=batch.tokens.device)
-        where = lots.topk(self.count).indices.sort().values
-        return replace(batch, tokens=batch.tokens.scatter(1, where, MASK)), batch.tokens.gather(1, where)
+        where = (lots - (batch.tokens == PAD).float()).topk(min(self.count, lots.shape[1])).indices.sort().values
+        targets = batch.tokens.gather(1, where)
+        masked = batch.tokens.scatter(1, where, (targets != PAD) * MASK)
+        return replace(batch, tokens=masked), F.pad(targets, (0, self.count - targets.shape[1]), value=PAD)
 
     def forward(self, batch: Batch) -> Scores:
         return self.head(self.encoder, *self.hide(batch))

@@ -1,5 +1,6 @@
 """Reading a study, at any moment of its run."""
 
+import io
 import json
 from functools import cached_property
 from pathlib import Path
@@ -7,18 +8,19 @@ from typing import Any, Self
 
 import pandas as pd
 import yaml
-from filelock import FileLock, Timeout
 
 from tune_ssl.config import FOLLOWS, SETTING_NAMES
 from tune_ssl.errors import InputError
+from tune_ssl.places import Place
 from tune_ssl.results import schema
+from tune_ssl.results.locking import is_locked
 
 
 class Results:
     """A study's folder as it was when opened. Open it again to see what a running search has added."""
 
-    def __init__(self, path: Path, description: dict[str, Any], tables: dict[str, pd.DataFrame]):
-        self.path = path
+    def __init__(self, place: Place, description: dict[str, Any], tables: dict[str, pd.DataFrame]):
+        self.place = place
         self.description = description
         """What `study.yaml` holds."""
         self.trials = tables["trials"]
@@ -29,20 +31,21 @@ class Results:
         """A row for each trial and each length of pretraining at which ASHA scored it."""
 
     @classmethod
-    def open(cls, path: str | Path) -> Self:
-        folder = Path(path).expanduser()
-        if not (folder / schema.DESCRIPTION_FILE).is_file():
-            beside = sorted(str(file.parent) for file in Path("studies").glob(f"*/{schema.DESCRIPTION_FILE}"))
-            remedy = f"Studies here: {', '.join(beside)}." if beside else "`tune-ssl search` makes one."
-            raise InputError(f"{folder} is not a study: it has no {schema.DESCRIPTION_FILE}. {remedy}")
-        description = _read_description(folder / schema.DESCRIPTION_FILE)
+    def open(cls, path: str | Path | Place) -> Self:
+        place = Place.of(path)
+        description = _read_description(place)
         # The reverse of the order of writing, so that each trial read has its epochs and rungs.
-        tables = {name: _read_table(folder, name) for name in reversed(schema.TABLES)}
+        tables = {name: read_table(place, name) for name in reversed(schema.TRIAL_TABLES)}
         known = tables["trials"].trial_id
-        return cls(folder, description, {name: table[table.trial_id.isin(known)] for name, table in tables.items()})
+        return cls(place, description, {name: table[table.trial_id.isin(known)] for name, table in tables.items()})
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({str(self.path)!r}, {len(self.trials)} trials, {self.caption})"
+        return f"{type(self).__name__}({str(self.place)!r}, {len(self.trials)} trials, {self.caption})"
+
+    @property
+    def path(self) -> Any:
+        """The folder as a `Path`, or its URI."""
+        return self.place.local or str(self.place)
 
     @property
     def caption(self) -> str:
@@ -57,32 +60,25 @@ class Results:
 
     @property
     def running(self) -> bool:
-        lock = self.path / schema.LOCK_FILE
-        try:
-            if lock.exists():
-                with FileLock(lock, timeout=0):
-                    pass
-        except Timeout:
-            return True
-        except OSError:
-            pass  # Nobody searches in a folder that can't be written.
-        return False
+        return is_locked(self.place)
 
     @property
     def progress(self) -> dict[str, Any]:
         """What the latest search last said of itself."""
-        return self._read_json(schema.PROGRESS_FILE)
-
-    @property
-    def reference(self) -> dict[str, float]:
-        """The validation `loss` and `accuracy` of a TF-IDF logistic regression, once a search has fitted it."""
-        return self._read_json(schema.REFERENCE_FILE)
-
-    def _read_json(self, name: str) -> dict[str, Any]:
         try:
-            return json.loads((self.path / name).read_bytes())
-        except (OSError, ValueError):
+            return json.loads((self.place / schema.PROGRESS_FILE).read() or "{}")
+        except ValueError:
             return {}
+
+    @cached_property
+    def reference(self) -> pd.DataFrame:
+        """The validation scores of a TF-IDF logistic regression, for each `labels_per_class` of the study."""
+        return read_table(self.place, "reference")
+
+    @cached_property
+    def confirmation(self) -> pd.DataFrame:
+        """A row for each arm and new seed of the latest `confirm`."""
+        return read_table(self.place, "confirmation")
 
 
 def caption(data: str, quick: bool) -> str:
@@ -90,13 +86,18 @@ def caption(data: str, quick: bool) -> str:
     return f"data: {data}" + ("; quick: small models, few epochs" if quick else "")
 
 
-def _read_description(file: Path) -> dict[str, Any]:
+def _read_description(study: Place) -> dict[str, Any]:
+    file = study / schema.DESCRIPTION_FILE
+    if (content := file.read()) is None:
+        beside = sorted(str(other.parent) for other in Path("studies").glob(f"*/{schema.DESCRIPTION_FILE}"))
+        remedy = f"Studies here: {', '.join(beside)}." if beside else "`tune-ssl search` makes one."
+        raise InputError(f"{study} is not a study: it has no {schema.DESCRIPTION_FILE}. {remedy}")
     try:
-        description = yaml.safe_load(file.read_bytes())
+        description = yaml.safe_load(content)
         version = int(description["format"])
-        if missing := {"name", "data", "quick", "objective", "commands"} - set(description):
+        if version <= schema.FORMAT and (missing := set(schema.DESCRIPTION_KEYS) - set(description)):
             raise KeyError(*missing)
-    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
     if version > schema.FORMAT:
         raise InputError(
@@ -105,19 +106,18 @@ def _read_description(file: Path) -> dict[str, Any]:
     return description
 
 
-def _read_table(folder: Path, name: str) -> pd.DataFrame:
-    file, types = folder / f"{name}.parquet", schema.TABLES[name]
-    if not file.exists():
+def read_table(study: Place, name: str) -> pd.DataFrame:
+    file, types = study / f"{name}.parquet", schema.TABLES[name]
+    # In one piece, since a search may replace the file between the reads of its footer and its columns.
+    if (content := file.read()) is None:
         return schema.table_of(name)
     try:
-        # One open file, since a search may replace the path between the reads of its footer and its columns.
-        with file.open("rb") as opened:
-            return pd.read_parquet(opened)[list(types)].astype(types)
+        return pd.read_parquet(io.BytesIO(content))[list(types)].astype(types)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
 
 
-def _damaged(file: Path, error: Exception) -> InputError:
+def _damaged(file: Place, error: Exception) -> InputError:
     return InputError(
         f"{file} is damaged ({type(error).__name__}: {str(error).splitlines()[0][:150]}). Restore it from a copy, or "
         "search again with another --study: stages that are in the cache won't be trained again."

@@ -10,8 +10,9 @@ from tune_ssl.config import FOLLOWS, SETTING_NAMES, Settings, schema_of
 FORMAT = 1
 
 DESCRIPTION_FILE = "study.yaml"
+DESCRIPTION_KEYS = ("name", "commands", "quick", "algorithm", "objective", "space", "data", "versions")
+CONFIRMATION_FOLDER = "confirmation"
 PROGRESS_FILE = "progress.json"
-REFERENCE_FILE = "reference.json"
 REPORT_FILE = "report.html"
 JOURNAL_FILE = "optuna.journal"
 LOG_FILE = "ray.log"
@@ -34,8 +35,10 @@ SCORES = dict.fromkeys(
     ("supervised_loss", "ssl_loss", "ssl_performance", "supervised_accuracy", "ssl_accuracy"), "float64"
 )
 
+TRIAL_TABLES = ("epochs", "rungs", "trials")
+"""In the order of writing: once a trial's row can be read, so can its epochs and rungs."""
+
 TABLES: dict[str, dict[str, str]] = {
-    # In the order of writing: once a trial's row can be read, so can its epochs and rungs.
     "epochs": {
         "trial_id": "string",
         "stage": "string",
@@ -61,6 +64,13 @@ TABLES: dict[str, dict[str, str]] = {
         "precision": "string",
         "data": "string",
         "quick": "bool",
+    },
+    "reference": {"labels_per_class": "Int64", "loss": "float64", "accuracy": "float64", "seconds": "float64"},
+    "confirmation": {
+        "arm": "string",
+        "configuration_id": "string",
+        "seed": "int64",
+        **dict.fromkeys(("validation_loss", "validation_accuracy", "test_loss", "test_accuracy"), "float64"),
     },
 }
 

@@ -8,13 +8,13 @@ from typing import Any
 from tune_ssl.config import CONFIGURATIONS, SETTING_NAMES, Value, parse_value
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
-from tune_ssl.space.space import ALGORITHMS, COMBINATIONS, MAX_TRIALS, Design, Space
+from tune_ssl.space.space import ALGORITHMS, COMBINATIONS, FITTABLE, MAX_TRIALS, Design, Space
 from tune_ssl.space.text import read_yaml
 
 MAX_SEEDS = 1000
 MAX_DESIGNS = 100
 DESIGN_KEYS = ("base", "fixed", "for_each", "axes", "combine", "seeds")
-SPACE_KEYS = ("description", "algorithm", "samples", "include", *DESIGN_KEYS)
+SPACE_KEYS = ("description", "algorithm", "samples", "fit", "include", *DESIGN_KEYS)
 
 
 def built_in_spaces() -> dict[str, Path]:
@@ -61,7 +61,11 @@ def _space(name: str, given: Any) -> Space:
                 designs.append(_design(_mapping(part, DESIGN_KEYS)))
     algorithm = _choice("algorithm", given.get("algorithm", Space.algorithm), ALGORITHMS)
     samples = parse_count("samples", given.get("samples", Space.samples), MAX_TRIALS)
-    return Space(name, str(given.get("description", "")), tuple(designs), algorithm, samples)
+    with _within("fit"):
+        fit = (
+            tuple(_choice("setting to fit", each, FITTABLE) for each in _listed(given["fit"])) if "fit" in given else ()
+        )
+    return Space(name, str(given.get("description", "")), tuple(designs), algorithm, samples, fit)
 
 
 def _design(given: Mapping[str, Any]) -> Design:

@@ -14,6 +14,7 @@ from tune_ssl.space.axis import Axis
 MAX_TRIALS = 100_000
 ALGORITHMS = ("grid", "random", "optuna")
 CHANGED_AT_ONCE = {"one_at_a_time": 1, "two_at_a_time": 2}
+FITTABLE = ("batch_size", "pretext_size")
 COMBINATIONS = ("full", *CHANGED_AT_ONCE)
 
 QUICK = {
@@ -132,9 +133,12 @@ class Space:
     designs: tuple[Design, ...]
     algorithm: str = "grid"
     samples: int = 20
+    fit: tuple[str, ...] = ()
+    """Settings that take their value from the size of the data."""
 
     def with_axis(self, name: str, axis: Axis) -> "Space":
-        return replace(self, designs=tuple(design.with_axis(name, axis) for design in self.designs))
+        designs = tuple(design.with_axis(name, axis) for design in self.designs)
+        return replace(self, designs=designs, fit=tuple(other for other in self.fit if other != name))
 
     def shrunk(self) -> "Space":
         return replace(self, designs=tuple(design.shrunk() for design in self.designs))

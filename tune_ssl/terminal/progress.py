@@ -24,6 +24,9 @@ class ProgressDisplay:
         self._live = Live(console=out, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._started = self._shown = time.monotonic()
 
+    def note(self, text: str) -> None:
+        self._out.print(printable(text))
+
     def planned(self, plan: Plan) -> None:
         self._out.print(plan_text(plan))
         self._started, self._shown = time.monotonic(), 0.0 if self._out.is_interactive else time.monotonic()
@@ -41,6 +44,7 @@ class ProgressDisplay:
         stages = [printable(activity_text(label, **asdict(activity))) for label, activity in snapshot.running]
         if len(stages) > SHOWN_STAGES:
             stages[SHOWN_STAGES:] = [f"and {len(stages) - SHOWN_STAGES} more"]
+        stages += snapshot.waiting
         if self._out.is_interactive:
             line = Table.grid(padding=(0, 1))
             line.add_row(ProgressBar(snapshot.trials, snapshot.finished, width=24), count)

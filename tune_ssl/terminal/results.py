@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.table import Table
 
 from tune_ssl.analysis.analysis import Analysis
-from tune_ssl.analysis.findings import findings, with_interval
+from tune_ssl.analysis.findings import findings
 from tune_ssl.analysis.hypotheses import NOT_TESTED
 from tune_ssl.results.schema import LOG_FILE, REPORT_FILE
-from tune_ssl.wording import printable
+from tune_ssl.wording import printable, with_interval
 
 TABLE_ROWS = 20
 
@@ -27,9 +27,9 @@ def print_results(out: Console, study: Analysis) -> None:
     out.print()
     print_findings(out, study)
     for status, trials in study.trials.dropna(subset="error").groupby("status"):
-        remedy = f" {study.path / LOG_FILE} has more, and the same command tries again." * (status == "failed")
+        remedy = f" {study.place / LOG_FILE} has more, and the same command tries again." * (status == "failed")
         out.print(printable(f"The first {status} trial, {trials.trial_id.iloc[0]}: {trials.error.iloc[0]}{remedy}"))
-    out.print(printable(f"Results are in {study.path}: trials.parquet, epochs.parquet and {REPORT_FILE}."))
+    out.print(printable(f"Results are in {study.place}: trials.parquet, epochs.parquet and {REPORT_FILE}."))
 
 
 def print_findings(out: Console, study: Analysis) -> None:
@@ -37,7 +37,7 @@ def print_findings(out: Console, study: Analysis) -> None:
     for number, row in study.hypotheses[study.hypotheses.verdict != NOT_TESTED].iterrows():
         effect = with_interval(row.effect, row.low, row.high)
         sentences.append(f'Hypothesis {number}, "{row.hypothesis}": {row.verdict}, with an effect of {effect}.')
-    out.print(printable(f"Findings of {study.path} ({study.caption})"))
+    out.print(printable(f"Findings of {study.place} ({study.caption})"))
     for sentence in sentences:
         # A command gets a line of its own, unbroken, so that it can be copied.
         text, start, command = printable(sentence).partition(" tune-ssl search ")

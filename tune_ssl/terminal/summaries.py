@@ -29,15 +29,16 @@ def plan_text(plan: Plan) -> str:
 
 
 def data_text(data: Mapping[str, Any]) -> str:
-    splits = ", ".join(f"{rows:,} {name}" for name, rows in data["splits"].items())
+    splits = ", ".join(f"{rows:,} {name}" for name, rows in data["splits"].items() if rows)
     windows = ", ".join(f"{rows:,} {name}" for name, rows in data["windows"].items())
     fewest, most = data["class_sizes"]
     lines = [
-        f"Data        {data['data']}: {data['origin']}",
+        f"Data        {data['data']}" + f": {data['origin']}" * (data["origin"] not in data["data"]),
         f"Labeled     {data['rows']:,} rows ({splits}); the longest has {count(data['longest_text'], 'word')}",
         f"Classes     {data['classes']:,}, with {fewest:,} to {most:,} training rows each",
         f"Unlabeled   {count(data['documents'], 'document')}; windows: {windows}",
         f"Vocabulary  {count(data['vocabulary'], 'word')}; {data['unknown_share']:.1%} of validation words are unknown",
+        *(["", *data["notes"]] if data["notes"] else []),
         "",
         "As the models see them:",
         *(f"  [{sample['label']}] {sample['text']}" for sample in data["labeled_samples"]),
@@ -50,6 +51,11 @@ def cache_text(cache: Mapping[str, Any]) -> str:
     freed = f" Pruning freed {size(cache['freed_bytes'])}." * bool(cache["freed_bytes"])
     held = f"{count(cache['stages'], 'stage')} and {count(cache['checkpoints'], 'checkpoint')}"
     return printable(f"{cache['cache']} holds {held} in {size(cache['bytes'])}.{freed}")
+
+
+def studies_text(studies: Mapping[str, Any]) -> str:
+    lines = (f"{job['state']:10} {job['submitted']}  {name}" for name, job in studies.items())
+    return printable("\n".join(lines) or "No study has been submitted to this cluster.")
 
 
 def activity_text(configuration: str, seed: int, stage: str, epoch: int, epochs: int) -> str:
@@ -66,6 +72,7 @@ def status_text(status: Mapping[str, Any]) -> str:
         f"{status['study']} ({caption(status['data'], status['quick'])}): {state}",
         f"Trials: {', '.join(counts)}",
         *(f"  {activity_text(**activity)}" for activity in status["training"]),
+        *(f"  {line}" for line in status["waiting"]),
     ]
     if best := status["best"]:
         settings = (

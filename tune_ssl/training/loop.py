@@ -30,13 +30,13 @@ class Training:
         self.history = History()
         self._precision, self._steps_done = precision, 0
         self._optimizer = Adam(list(task.parameters()), schedule.lr)
-        self._best = _copy(task.encoder.state_dict()) if schedule.keep_best_weights else {}
+        self._best = _copy(task.product.state_dict()) if schedule.keep_best_weights else {}
 
         self._train_rows = len(data.train)
         # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
         self._validation_order = np.random.RandomState(0).permutation(len(data.validation))
         if lane.fixed_shapes:
-            orders = map(self._train_order, range(schedule.epochs))
+            orders = map(self._train_order, range(schedule.horizon))
             self._train: Feed = FixedShapeFeed(data.train, schedule.batch_size, lane.device, orders)
             self._validation: Feed = FixedShapeFeed(
                 data.validation, VALIDATION_BATCH_SIZE, lane.device, [self._validation_order]
@@ -92,7 +92,7 @@ class Training:
         self.history.seconds += self.lane.seconds
         self._steps_done = 0
         if self.schedule.keep_best_weights and self.history.best_epoch == len(self.history.epochs):
-            self._best = _copy(self.task.encoder.state_dict())
+            self._best = _copy(self.task.product.state_dict())
 
     @property
     def epochs_done(self) -> float:
@@ -118,9 +118,9 @@ class Training:
     def _seed(self, purpose: str, epoch: int) -> int:
         return derive_seed(self.schedule.seed, purpose, epoch)
 
-    def encoder_weights(self) -> dict[str, Tensor]:
-        """Those of the best epoch if the schedule keeps them, or else the latest."""
-        return self._best or self.task.encoder.state_dict()
+    def kept_weights(self) -> dict[str, Tensor]:
+        """The task's product: at the best epoch if the schedule keeps them, or else the latest."""
+        return self._best or self.task.product.state_dict()
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that training changes. These are the live ones, not copies."""

@@ -27,6 +27,11 @@ class Schedule:
     fixed_validation_noise: bool = True
     """Whether a task that corrupts its input does so in the same way at every validation."""
 
+    @property
+    def horizon(self) -> int:
+        """The epochs that a GPU's fixed shapes are fitted to. Rounded up, so that a run is the start of a longer one."""
+        return self.epochs + -self.epochs % 256
+
 
 class Epoch(NamedTuple):
     train_loss: float

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tune_ssl.config import Settings
+from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.training.record import Hardware, History
+from tune_ssl.trial.stages import Pair, pair_of
 
 RUNG_FACTOR = 3
 RUNG_LEVELS = (1, 3, 9)
@@ -26,6 +28,10 @@ class Job:
     seeds: tuple[int, ...]
     hardware: Hardware
     rungs: dict[int, int] = field(default_factory=dict)
+    keep_classifiers: bool = False
+
+    def pair(self, settings: Settings, seed: int, dataset: Dataset) -> Pair:
+        return pair_of(settings.replace(seed=seed), dataset, self.hardware, self.keep_classifiers)
 
     @property
     def levels(self) -> dict[int, Settings]:
@@ -46,6 +52,8 @@ class Activity:
 class Progress:
     activities: list[Activity]
     share_done: float
+    blocked: bool = False
+    """Whether all that is left waits for stages of other trials."""
 
 
 @dataclass

@@ -20,7 +20,7 @@ from tune_ssl.training.loop import Training
 from tune_ssl.trial.cache import Entry
 from tune_ssl.trial.claims import Claims
 from tune_ssl.trial.events import FULL_LEVEL, Activity, Event, Job, Outcome, Progress, RungReached
-from tune_ssl.trial.stages import Pair, Stage, pair_of
+from tune_ssl.trial.stages import Pair, Stage
 from tune_ssl.trial.tasks import build_task
 
 PROGRESS_SECONDS = 0.5
@@ -36,9 +36,11 @@ class JobRunner:
         """How many stages may train at once. It can be raised between events."""
         self._job, self._dataset, self._claims, self._owner = job, dataset, claims, owner
         self._training: dict[Stage, Training] = {}
-        self._finished_work = 0.0
+        self._finished_work, self._refused = 0.0, False
         levels = job.levels.values()
-        self._unfinished = {stage for settings in levels for seed in job.seeds for stage in self._pair(settings, seed)}
+        self._unfinished = {
+            stage for settings in levels for seed in job.seeds for stage in job.pair(settings, seed, dataset)
+        }
 
     def events(self) -> Generator[Event, None, None]:
         """Run the job. Closing the generator stops it."""
@@ -48,13 +50,10 @@ class JobRunner:
             if level != FULL_LEVEL:
                 yield RungReached(level, outcomes)
 
-    def _pair(self, settings: Settings, seed: int) -> Pair:
-        return pair_of(settings.replace(seed=seed), self._dataset, self._job.hardware)
-
     def _take_turns(self, settings: Settings, outcomes: list[Outcome]) -> Iterator[Event]:
         arms: dict[Waiting, Outcome] = {}
         for outcome in outcomes:
-            pair = self._pair(settings, outcome.seed)
+            pair = self._job.pair(settings, outcome.seed, self._dataset)
             # The longer arm first, so that the shorter one can fill a lane that falls free.
             arms[self._ssl_arm(pair, outcome)] = arms[self._supervised_arm(pair, outcome)] = outcome
         next_report = time.monotonic() + PROGRESS_SECONDS
@@ -101,7 +100,9 @@ class JobRunner:
         while True:
             while len(self._training) >= self.lanes:
                 yield
-            if answer := self._claims.claim(stage.key, self._owner):
+            answer = self._claims.claim(stage.key, self._owner)
+            self._refused = not answer
+            if answer:
                 break
             retry = time.monotonic() + RETRY_SECONDS
             while time.monotonic() < retry:
@@ -148,11 +149,11 @@ class JobRunner:
         history = training.history
         outcome.seconds += history.seconds - earlier_seconds
         self._finished_work += len(history.epochs) * stage.epoch_work(self._dataset)
-        usable = bool(stage.pretext) and not history.diverged
-        goes_on = usable and outcome.level != FULL_LEVEL
+        usable = bool(stage.pretext or stage.schedule.keep_best_weights) and not history.diverged
+        goes_on = usable and bool(stage.pretext) and outcome.level != FULL_LEVEL
         if goes_on:
             checkpoint()
-        entry = Entry(history, parameters, _serialize(training.encoder_weights()) if usable else b"")
+        entry = Entry(history, parameters, _serialize(training.kept_weights()) if usable else b"")
         self._claims.finish(stage.key, entry)
         if not goes_on and not ahead_of_us:
             self._claims.drop_checkpoint(stage.checkpoint_key)
@@ -171,7 +172,7 @@ class JobRunner:
             Activity(stage.schedule.seed, stage.name, len(training.history.epochs) + 1, stage.schedule.epochs)
             for stage, training in self._training.items()
         ]
-        return Progress(activities, done / (done + left) if done else 0.0)
+        return Progress(activities, done / (done + left) if done else 0.0, blocked=not activities and self._refused)
 
 
 def _advance(arm: Waiting, outcome: Outcome) -> bool:

@@ -52,8 +52,8 @@ class Stage:
 
     @property
     def checkpoint_key(self) -> str:
-        """A short pretraining is the start of a longer one, so they share their checkpoint."""
-        return replace(self, schedule=replace(self.schedule, epochs=0)).key if self.pretext else self.key
+        """A short run is the start of a longer one, so they share their checkpoint."""
+        return replace(self, schedule=replace(self.schedule, epochs=self.schedule.horizon)).key
 
     @property
     def name(self) -> str:
@@ -102,12 +102,14 @@ class Pair:
         return iter((self.supervised, self.pretrain, self.finetune) if self.pretrain else (self.supervised,))
 
 
-def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> Pair:
+def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_classifiers: bool = False) -> Pair:
     network = Network(settings.model, settings.embedding_size, settings.hidden_size, settings.dropout)
     labeled = Schedule(
         settings.lr, settings.batch_size, settings.epochs, settings.patience, settings.validation_score, settings.seed
     )
-    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware)
+    supervised = Stage(
+        network, replace(labeled, keep_best_weights=keep_classifiers), dataset.labeled.fingerprint, hardware
+    )
     own = settings.resolved()
     if own["pretrain_epochs"] == 0:
         return Pair(supervised, None, supervised)

@@ -1,1 +1,1 @@
-"""Planning a search and running it on Ray Tune. No other folder imports Ray."""
+"""Planning a search and running it on Ray Tune."""

@@ -3,19 +3,18 @@
 import importlib.metadata
 import itertools
 import platform
+import time
 from functools import cached_property
 from typing import Any
 
-from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
 from tune_ssl.results.reader import caption
 from tune_ssl.results.writer import existing_study
 from tune_ssl.space.space import MAX_TRIALS, Configuration
-from tune_ssl.training.record import Hardware
-from tune_ssl.trial.events import Job, rung_epochs
 from tune_ssl.tuning.domain import Domain
+from tune_ssl.tuning.fitting import fitted
 from tune_ssl.tuning.ledger import Ledger
 from tune_ssl.tuning.request import Request
 
@@ -23,17 +22,23 @@ RECORDED_PACKAGES = ("tune-ssl", "torch", "ray", "optuna", "numpy")
 
 
 class Agenda:
-    def __init__(self, request: Request):
-        self.request, self.space = request, request.resolved_space
-        # Before the data is read, so that a grid that is too large is refused at once.
+    def __init__(self, request: Request, datasets: Datasets | None = None, keep_classifiers: bool = False):
+        self.began = time.monotonic()
+        self.request, self.space, self.keep_classifiers = request, request.resolved_space, keep_classifiers
+        # Before the data is read, so that a search that is too large is refused at once.
         self._grid = self.space.grid() if request.chosen_algorithm == "grid" else None
         if self._grid is None:
-            self.domain = Domain(self.space)
             if (trials := request.sample_count * max(len(design.seeds) for design in self.space.designs)) > MAX_TRIALS:
                 raise InputError(
                     f"That is {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. Lower --samples."
                 )
-        self.corpus = load_corpus(request.data)
+        self._datasets = datasets or Datasets(load_corpus(request.data))
+        self.corpus = self._datasets.corpus
+        if self.space.fit:
+            self.space = fitted(self.space, self._datasets, request.quick)
+            self._grid = self._grid and self.space.grid()
+        if self._grid is None:
+            self.domain = Domain(self.space)
         self.caption = caption(self.corpus.name, request.quick)
         self.read_study()
 
@@ -65,25 +70,14 @@ class Agenda:
 
     @cached_property
     def datasets(self) -> Datasets:
-        """Built once it is known that the corpus has enough windows for any configuration that may come."""
-        datasets = Datasets(self.corpus)
+        """Handed out once it is known that the corpus has enough windows for any configuration that may come."""
+        datasets = self._datasets
         for design in self.space.designs:
             for base in design.bases:
                 choices = {name: design.varied[name].extremes for name in Datasets.SETTINGS if name in design.varied}
                 for values in itertools.product(*choices.values()):
                     datasets.for_settings(design.settings_at(base, dict(zip(choices, values, strict=True))))
         return datasets
-
-    @cached_property
-    def hardware(self) -> Hardware:
-        from tune_ssl.training.hardware import (
-            detect,
-        )  # torch takes seconds to load, and a finished study never needs it.
-
-        return detect(self.request.precision)
-
-    def job(self, settings: Settings, seeds: tuple[int, ...]) -> Job:
-        return Job(settings, seeds, self.hardware, rung_epochs(settings) if self.request.asha else {})
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -97,6 +91,12 @@ class Agenda:
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,
             "space": self.space.as_written(),
-            "data": {"name": corpus.name, "origin": corpus.origin, "fingerprints": corpus.fingerprints},
+            "data": {
+                "name": corpus.name,
+                "origin": corpus.origin,
+                "options": request.data.stored(),
+                "fingerprints": corpus.fingerprints,
+            },
+            "cache": str(request.cache_folder.local or request.cache_folder) if request.cache else None,
             "versions": {"python": platform.python_version(), **versions},
         }

@@ -2,13 +2,13 @@
 
 import functools
 import secrets
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from tune_ssl.errors import StorageError
+from tune_ssl.places import Place
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.claims import Claims
 
@@ -16,7 +16,7 @@ from tune_ssl.trial.claims import Claims
 class Desk(Claims):
     """The cache's claims, and a board where the driver leaves what a trial needs to know."""
 
-    def __init__(self, cache: Path):
+    def __init__(self, cache: Place):
         super().__init__(StageCache(cache))
         self._board: dict[str, Any] = {}
 
@@ -34,11 +34,11 @@ class DeskClient:
         self.name, self._actor = name, actor or ray.get_actor(name)
 
     @classmethod
-    def open(cls, cache: Path) -> "DeskClient":
+    def open(cls, cache: Place) -> "DeskClient":
         """Start a desk. It lives as long as the client that this returns."""
         name = f"tune-ssl-desk-{secrets.token_hex(8)}"
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor = ray.remote(Desk).options(name=name, num_cpus=0, scheduling_strategy=here).remote(cache.resolve())
+        actor = ray.remote(Desk).options(name=name, num_cpus=0, scheduling_strategy=here).remote(cache)
         return cls(name, actor)
 
     def __getattr__(self, method: str) -> Any:

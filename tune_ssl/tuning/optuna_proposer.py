@@ -6,7 +6,6 @@ would repeat points on resuming, and record a pruned trial as complete.
 """
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import optuna
@@ -23,6 +22,7 @@ from tune_ssl.space.axis import Axis
 from tune_ssl.space.space import Configuration
 from tune_ssl.trial.events import Job
 from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.tuning.planning import Planner
 from tune_ssl.tuning.proposers import Proposer
 
 RANDOM_STARTS = 10
@@ -49,12 +49,12 @@ class _Lines(BaseJournalBackend):
 
 
 class OptunaProposer(Proposer):
-    def __init__(self, agenda: Agenda, jobs: Iterable[Job]):
+    def __init__(self, agenda: Agenda, planner: Planner):
         tried = {configuration.id for configuration in agenda.tried}
-        super().__init__(job for job in jobs if job.settings.configuration_id in tried)
+        super().__init__(job for job in planner.jobs if job.settings.configuration_id in tried)
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._agenda, self._domain, self._known = agenda, agenda.domain, tried
-        self._to_sample = len(agenda.drawn)
+        self._job, self._to_sample = planner.job, len(agenda.drawn)
         self._random = (
             new for new in self._domain.random_walk(agenda.request.search_seed) if new.id not in self._known
         )
@@ -91,7 +91,7 @@ class OptunaProposer(Proposer):
             self._to_sample = 0
             return None
         self._known.add(configuration.id)
-        return self._agenda.job(configuration.settings, configuration.seeds)
+        return self._job(configuration.settings, configuration.seeds)
 
     def _ask(self) -> Configuration | None:
         for attempt in range(ATTEMPTS):

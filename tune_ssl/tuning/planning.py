@@ -1,13 +1,15 @@
 """A search's size and cost, worked out without running it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.events import Job
-from tune_ssl.trial.stages import Stage, pair_of
+from tune_ssl.trial.events import Job, rung_epochs
+from tune_ssl.trial.stages import Stage
 from tune_ssl.tuning.agenda import Agenda
-from tune_ssl.tuning.shares import Machine, Share, share_out
+from tune_ssl.tuning.shares import Share, share_out
+from tune_ssl.tuning.site import Site
 
 START_SECONDS = 12
 """Starting Ray and its workers."""
@@ -39,24 +41,33 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, agenda: Agenda):
-        self._agenda, self._cache = agenda, StageCache(agenda.request.cache_folder)
-        _ = agenda.datasets  # Settings that the data can't meet are refused before torch loads.
-        self.machine = Machine.here()
-        self.jobs = [
-            agenda.job(planned.settings, agenda.ledger.missing_seeds(planned)) for planned in agenda.unfinished
-        ]
+    def __init__(self, agenda: Agenda, site: Site):
+        self._agenda, self.site, self.machine = agenda, site, site.machine
+        self._cached = StageCache(agenda.request.cache_folder).finished_keys()
+        self.jobs = [self.job(planned.settings, agenda.ledger.missing_seeds(planned)) for planned in agenda.unfinished]
         self._to_train: list[dict[Stage, int]] = []
         """For each job, the stages that neither the cache nor an earlier job has, with their epochs."""
         self._datasets: dict[Stage, Dataset] = {}
         for job in self.jobs:
             fresh = {stage: epochs for stage, epochs in self._stages(job).items() if stage not in self._datasets}
-            self._to_train.append({stage: epochs for stage, epochs in fresh.items() if not self._cache.has(stage.key)})
+            self._to_train.append({stage: epochs for stage, epochs in fresh.items() if stage.key not in self._cached})
             self._datasets |= dict.fromkeys(fresh, agenda.datasets.for_settings(job.settings))
         largest = max((stage.memory(dataset) for stage, dataset in self._datasets.items()), default=0)
         self.share: Share = share_out(self.machine, agenda.request, max(1, len(self.jobs)), largest)
         self.job_seconds: dict[str, float] = {}
         """By configuration. Filled by `plan`."""
+        if site.is_cluster:  # Other studies may hold the cores that look spare.
+            self.share = replace(self.share, spare_lanes=0)
+
+    def job(self, settings: Settings, seeds: tuple[int, ...]) -> Job:
+        request = self._agenda.request
+        return Job(
+            settings,
+            seeds,
+            self.site.hardware,
+            rung_epochs(settings) if request.asha else {},
+            self._agenda.keep_classifiers,
+        )
 
     def _stages(self, job: Job) -> dict[Stage, int]:
         """A job's stages, each with the epochs that an earlier rung has already trained of it."""
@@ -65,16 +76,16 @@ class Planner:
         for seed in job.seeds:
             trained = 0
             for settings in job.levels.values():
-                pair = pair_of(settings.replace(seed=seed), dataset, job.hardware)
+                pair = job.pair(settings, seed, dataset)
                 stages |= {stage: trained if stage.pretext else 0 for stage in pair}
                 trained = pair.pretrain.schedule.epochs if pair.pretrain else 0
         return stages
 
     def plan(self) -> Plan:
-        from tune_ssl.trial.timing import epoch_seconds
-
         agenda, request = self._agenda, self._agenda.request
-        an_epoch = epoch_seconds({stage: self._datasets[stage] for stages in self._to_train for stage in stages})
+        an_epoch = self.site.epoch_seconds(
+            {stage: self._datasets[stage] for stages in self._to_train for stage in stages}
+        )
         soonest, latest = [], []
         for job, stages in zip(self.jobs, self._to_train, strict=True):
             first_rung = min(job.rungs.values(), default=None)
@@ -90,7 +101,7 @@ class Planner:
         seconds = self._elapsed(soonest), self._elapsed(latest)
 
         every = {
-            stage.key for each in agenda.configurations for stage in self._stages(agenda.job(each.settings, each.seeds))
+            stage.key for each in agenda.configurations for stage in self._stages(self.job(each.settings, each.seeds))
         }
         return Plan(
             space=agenda.space.name,
@@ -102,19 +113,19 @@ class Planner:
             named_trials=agenda.space.named_trials() if request.chosen_algorithm == "grid" else agenda.trials,
             trials_to_run=agenda.trials_to_run,
             stages=len(every),
-            cached_stages=sum(map(self._cache.has, every)),
+            cached_stages=len(every & self._cached),
             seconds=round(sum(seconds) / 2, 1),
             seconds_range=seconds,
             hardware=str(self.machine),
-            device=agenda.hardware.device,
-            precision=agenda.hardware.precision,
+            device=self.site.hardware.device,
+            precision=self.site.hardware.precision,
         )
 
     def _elapsed(self, job_seconds: list[float]) -> float:
         if not job_seconds:
             return 0.0
         arms = sum(2 * len(job.seeds) for job in self.jobs)
-        at_once = self.machine.gpus or min(arms, self.share.slots * self.share.lanes)
+        at_once = self.machine.nodes * self.machine.gpus or min(arms, self.share.slots * self.share.lanes)
         # No number of cores shortens a pretraining and its fine-tune, which are most of a trial.
         longest_arm = max(0.8 * seconds / len(job.seeds) for job, seconds in zip(self.jobs, job_seconds, strict=True))
         return round(START_SECONDS + max(sum(job_seconds) / at_once, longest_arm), 1)

@@ -1,5 +1,6 @@
 """What a user asks of a search, checked and resolved before anything starts."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -8,12 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tune_ssl.corpus.options import DataOptions
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.places import Place, without_secrets
 from tune_ssl.results.schema import OBJECTIVES
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
 from tune_ssl.space.files import MAX_SEEDS, load_space
 from tune_ssl.space.space import ALGORITHMS, MAX_TRIALS, Space
 
+STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
+CACHE_NAME = ".cache"
 PRECISIONS = ("auto", "fp32", "bf16")
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -23,7 +28,7 @@ class Request:
     """The options of `search` and `plan`, under the names that they have on the command line."""
 
     space: str | Path | Mapping[str, Any]
-    data: str | Path = "thesis"
+    data: DataOptions = field(default_factory=DataOptions)
     set: Mapping[str, Any] = field(default_factory=dict)
     quick: bool = False
     algorithm: str | None = None
@@ -33,18 +38,20 @@ class Request:
     search_seed: int = 0
     time_budget: str | float | None = None
     seeds: int | None = None
-    study: str | Path | None = None
-    cache: str | Path | None = None
+    study: str | Path | Place | None = None
+    cache: str | Path | Place | None = None
+    address: str | None = None
     precision: str = "auto"
     cpus_per_trial: int | None = None
     gpus_per_trial: float | None = None
 
     @classmethod
     def of(cls, space: str | Path | Mapping[str, Any], options: Mapping[str, Any]) -> "Request":
-        names = [option.name for option in fields(cls)]
+        names = [*(option.name for option in fields(cls)[2:]), *DataOptions.names()]
         if stray := [name for name in options if name not in names]:
             raise InputError(f"{unknown('option', stray[0], names)} Settings go in set={{...}}.")
-        return cls(space, **options)
+        own = {name: value for name, value in options.items() if name not in DataOptions.names() and value is not None}
+        return cls(space, DataOptions.of(options), **own)
 
     def __post_init__(self) -> None:
         for kind, valid in ("algorithm", ALGORITHMS), ("objective", tuple(OBJECTIVES)), ("precision", PRECISIONS):
@@ -61,9 +68,6 @@ class Request:
             raise InputError(
                 "A grid runs every configuration. To run --samples of them, add --algorithm random or optuna."
             )
-        for place in self.study, self.cache:
-            if "://" in str(place):
-                raise InputError(f"{place} is a URI. --study and --cache take a folder on this machine.")
         _ = self.resolved_space, self.budget_seconds
 
     @cached_property
@@ -83,13 +87,13 @@ class Request:
     def sample_count(self) -> int:
         return int(self.samples or self.resolved_space.samples)
 
-    @property
-    def study_folder(self) -> Path:
-        return Path(self.study).expanduser() if self.study else Path("studies", self.resolved_space.name)
+    @cached_property
+    def study_folder(self) -> Place:
+        return Place.of(self.study) if self.study else studies_root() / self.resolved_space.name
 
-    @property
-    def cache_folder(self) -> Path:
-        return Path(self.cache).expanduser() if self.cache else cache_beside(self.study_folder)
+    @cached_property
+    def cache_folder(self) -> Place:
+        return Place.of(self.cache) if self.cache else self.study_folder.parent / CACHE_NAME
 
     @cached_property
     def budget_seconds(self) -> float | None:
@@ -104,21 +108,29 @@ class Request:
             raise InputError(f"--time-budget takes a time such as 90s, 30m or 1h30m, not '{self.time_budget}'.")
         return seconds
 
-    def command(self) -> str:
-        """The command line that makes this request. A space given as a mapping is in `study.yaml`, under `space`."""
-        words = ["tune-ssl", "search", "--space", "SPACE_FILE" if isinstance(self.space, Mapping) else str(self.space)]
+    def words(self) -> list[str]:
+        """The arguments that make this request. A space given as a mapping is in `study.yaml`, under `space`."""
+        words = [
+            "search",
+            "--space",
+            "SPACE_FILE" if isinstance(self.space, Mapping) else str(self.space),
+            *self.data.words(),
+        ]
         for option in fields(self):
             value = getattr(self, option.name)
             if option.name == "set":
                 for name, given in value.items():
                     words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]
-            elif option.name != "space" and value != option.default:
-                words += [_flag(option.name)] if value is True else [_flag(option.name), str(value)]
-        return shlex.join(words)
+            elif option.name not in ("space", "data") and value != option.default:
+                words += [_flag(option.name)] if value is True else [_flag(option.name), without_secrets(str(value))]
+        return words
+
+    def command(self) -> str:
+        return shlex.join(["tune-ssl", *self.words()])
 
 
-def cache_beside(study: Path) -> Path:
-    return study.resolve().parent / ".cache" if study.name in ("", "..") else study.parent / ".cache"
+def studies_root() -> Place:
+    return Place.of(os.environ.get(STUDIES_VARIABLE) or "studies")
 
 
 def _flag(name: str) -> str:

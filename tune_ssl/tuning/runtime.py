@@ -1,4 +1,4 @@
-"""A private Ray on this machine that listens on loopback only and contacts nobody.
+"""Joining a cluster, or starting a private Ray that listens on loopback only and contacts nobody.
 
 Left alone, Ray listens on every interface, and its API server queries the metadata addresses of three clouds even
 with usage reports off.
@@ -8,25 +8,30 @@ import contextlib
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
-_SAFE = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_AUTH_MODE": "token",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-}
+from tune_ssl.errors import InputError
 
-_TUNE = {
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     # The study's folder is the truth, so Tune's own snapshots, which grow with every trial, are of no use.
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+}
+
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
+    "RAY_AUTH_MODE": "token",
+    # Ray reads its token once in a process, so every start there has to use the same one.
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
 
 WORKER_ENVIRONMENT = {
@@ -37,52 +42,84 @@ WORKER_ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
-# Ray reads its token once in a process, so every start there has to use the same one.
-_TOKEN = secrets.token_hex(32)
-
 MAX_TEMP_PATH = 43
 """Ray appends up to 64 bytes to make the path of a socket, which may have 107."""
+REACH_SECONDS = 3
 
 
-@contextlib.contextmanager
-def ray_session(cpus: int, gpus: int) -> Iterator[Path]:
-    """Start a private Ray, unless this process is connected to one, and yield a scratch folder."""
-    short_enough = len(os.fsencode(tempfile.gettempdir())) + len("/tune-ssl-12345678") <= MAX_TEMP_PATH
-    with (
-        tempfile.TemporaryDirectory(
-            prefix="tune-ssl-", dir=None if short_enough else "/tmp", ignore_cleanup_errors=True
-        ) as scratch,
-        mock.patch.dict(os.environ, _TUNE),
-        contextlib.nullcontext() if _connected() else _private_ray(cpus, gpus, scratch),
-    ):
-        yield Path(scratch)
-
-
-def _connected() -> bool:
+def is_connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+def find_cluster(given: str | None) -> str | None:
+    """The address of the cluster to join: the given one, or the one that this machine heads. None means a private Ray."""
+    address = given or os.environ.get("RAY_ADDRESS") or None
+    if address == "local" or is_connected():
+        return None
+    if address in (None, "auto"):
+        from ray._private.utils import read_ray_address
+
+        # `ray start` leaves the address in a file, which outlives a crash.
+        headed = read_ray_address()
+        if headed and _answers(headed):
+            return headed
+        if address:
+            raise InputError("--address auto: this machine runs no Ray cluster. Leave the option out to search here.")
+        return None
+    if "://" in address:
+        raise InputError(
+            f"{address} is the address of a cluster's Jobs API or client server. Hand it a search with `tune-ssl submit`, "
+            "or pass --address local to search on this machine."
+        )
+    if not _answers(address):
+        raise InputError(f"No Ray cluster answers at {address}. Give its head as HOST:PORT, or pass --address local.")
+    return address
+
+
+def _answers(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), REACH_SECONDS).close()
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True
+
+
 @contextlib.contextmanager
-def _private_ray(cpus: int, gpus: int, scratch: str) -> Iterator[None]:
-    tuned = {name: value for name, value in WORKER_ENVIRONMENT.items() if name not in os.environ}
-    with mock.patch.dict(os.environ, {**_SAFE, **tuned, "RAY_AUTH_TOKEN": _TOKEN}):
+def scratch_folder() -> Iterator[Path]:
+    short_enough = len(os.fsencode(tempfile.gettempdir())) + len("/tune-ssl-12345678") <= MAX_TEMP_PATH
+    with tempfile.TemporaryDirectory("", "tune-ssl-", None if short_enough else "/tmp", True) as scratch:
+        yield Path(scratch)
+
+
+@contextlib.contextmanager
+def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Iterator[None]:
+    """Use the Ray that this process is connected to; or else join `address`; or else start a private one."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, _QUIET))
+        if is_connected():
+            yield
+            return
+        if not address:
+            tuned = {name: value for name, value in WORKER_ENVIRONMENT.items() if name not in os.environ}
+            stack.enter_context(mock.patch.dict(os.environ, _PRIVATE | tuned))
         import ray
         from ray._private import node, ray_constants
 
-        with (
-            # The variable comes too late if Ray was imported before.
-            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-            mock.patch.object(node.Node, "start_api_server", lambda self, **options: None),
-        ):
-            try:
-                ray.init(
-                    address="local",
-                    num_cpus=cpus,
-                    num_gpus=gpus,
-                    include_dashboard=False,
-                    logging_level=logging.WARNING,
-                    _temp_dir=scratch,
-                )
-                yield
-            finally:
-                ray.shutdown()
+        # Ray reads these two variables when it is imported, which may have been before.
+        stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        if address:
+            options: dict[str, Any] = {"address": address}
+        else:
+            stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+            stack.enter_context(mock.patch.object(node.Node, "start_api_server", lambda self, **options: None))
+            options = {"address": "local", "num_cpus": cpus, "num_gpus": gpus, "include_dashboard": False}
+            options["_temp_dir"] = str(stack.enter_context(scratch_folder()))
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(logging_level=logging.WARNING, **options)
+        except (ray.exceptions.AuthenticationError, ConnectionError, RuntimeError) as error:
+            if not address:
+                raise
+            raise InputError(f"The cluster at {address} can't be joined: {error}") from error
+        yield

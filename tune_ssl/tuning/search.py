@@ -1,7 +1,6 @@
 """A search from start to end: plan it, start Ray, run what the study lacks, and leave the folder whole."""
 
 import contextlib
-import json
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,21 +9,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from tune_ssl.files import write_atomically
-from tune_ssl.results.schema import LOG_FILE, REFERENCE_FILE
-from tune_ssl.results.writer import StudyWriter, locked
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.reference import reference_scores
+from tune_ssl.corpus.summary import notes_on
+from tune_ssl.errors import StorageError
+from tune_ssl.places import Place
+from tune_ssl.results.locking import locked
+from tune_ssl.results.schema import LOG_FILE
+from tune_ssl.results.writer import StudyWriter
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.interrupts import Interrupts
 from tune_ssl.tuning.planning import Plan, Planner
 from tune_ssl.tuning.proposers import Proposer
-from tune_ssl.tuning.request import Request
-from tune_ssl.tuning.runtime import ray_session
+from tune_ssl.tuning.references import update_references
+from tune_ssl.tuning.runtime import find_cluster, ray_session, scratch_folder
+from tune_ssl.tuning.site import connected_to_a_cluster, survey_cluster, this_machine
 from tune_ssl.tuning.tracker import Snapshot, Tracker
 
 
 class Observer(Protocol):
+    def note(self, text: str) -> None: ...
+
     def planned(self, plan: Plan) -> None: ...
 
     def progressed(self, snapshot: Snapshot) -> None: ...
@@ -37,30 +40,48 @@ class Ending(NamedTuple):
     changed: bool = True
 
 
-def run_search(request: Request, observer: Observer) -> Ending:
+def make_plan(agenda: Agenda, observer: Observer) -> Plan:
+    request, _ = agenda.request, agenda.datasets
+    address = find_cluster(request.address)
+    if not address and not connected_to_a_cluster():
+        return Planner(agenda, this_machine(request.precision)).plan()
+    with scratch_folder() as scratch, _chatter_to(Place.of(scratch / LOG_FILE), scratch), ray_session(address):
+        return Planner(agenda, survey_cluster(request.precision, observer.note, lambda: False)).plan()
+
+
+def run_search(agenda: Agenda, observer: Observer) -> Ending:
     """Run the trials that the study lacks. Interrupted, it saves what has finished and raises `KeyboardInterrupt`."""
-    deadline = time.monotonic() + (request.budget_seconds or float("inf"))
-    agenda = Agenda(request)
+    request = agenda.request
+    deadline = agenda.began + (request.budget_seconds or float("inf"))
+    address = None
     if agenda.unfinished:
-        _ = agenda.datasets  # Settings that the data can't meet are refused before a folder is made.
-    with locked(request.study_folder):
+        # Settings that the data can't meet, and a cluster that isn't there, are refused before a folder is made.
+        _, address = agenda.datasets, find_cluster(request.address)
+    with locked(request.study_folder), contextlib.ExitStack() as stack:
         agenda.read_study()  # Another search may have ended since.
         if not agenda.unfinished:
-            lacks_reference = not (agenda.study and agenda.study.reference)
-            if lacks_reference:
-                _save_reference(agenda)
-            return Ending(0, 0, changed=lacks_reference)
-        planner = Planner(agenda)
+            return Ending(0, 0, changed=update_references(agenda))
+        for note in notes_on(agenda.corpus, agenda.datasets.for_settings(agenda.unfinished[0].settings)):
+            observer.note(note)
+        interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
         writer = StudyWriter(request.study_folder, agenda.description, agenda.study)
-        with Interrupts() as interrupts, _chatter_to(request.study_folder / LOG_FILE), ThreadPoolExecutor(1) as aside:
-            plan = aside.submit(planner.plan)  # Timing its steps and starting Ray each take seconds.
-            with ray_session(planner.machine.cpus, planner.machine.gpus) as scratch:
-                interrupts.listen()
+        stack.enter_context(_chatter_to(request.study_folder / LOG_FILE, scratch))
 
-                def should_stop() -> bool:
-                    return interrupts.requested or time.monotonic() > deadline
+        def should_stop() -> bool:
+            return interrupts.requested or time.monotonic() > deadline
 
-                ending = _run_rounds(agenda, planner, plan, writer, observer, scratch, should_stop)
+        if address or connected_to_a_cluster():
+            stack.enter_context(ray_session(address))
+            interrupts.listen()
+            site = survey_cluster(request.precision, observer.note, lambda: interrupts.requested)
+        else:
+            site = this_machine(request.precision)
+        planner = Planner(agenda, site)
+        # Timing the plan's steps and starting Ray each take seconds.
+        planning = stack.enter_context(ThreadPoolExecutor(1)).submit(planner.plan)
+        stack.enter_context(ray_session(cpus=site.machine.cpus, gpus=site.machine.gpus))
+        interrupts.listen()
+        ending = _run_rounds(agenda, planner, planning, writer, observer, scratch, should_stop)
     if interrupts.requested:
         raise KeyboardInterrupt
     return ending
@@ -88,34 +109,37 @@ def _run_rounds(
     request, share, scheduler = agenda.request, planner.share, None
     if request.asha:
         scheduler = asha_scheduler(agenda.study, request.objective, {planned.id for planned in agenda.unfinished})
-    round = Round(agenda, tracker, desk, should_stop)
+    round = Round(agenda, planner.site, tracker, desk, should_stop)
     # A daemon, so that an interrupted search needn't wait for it.
-    reference = threading.Thread(target=_save_reference, args=(agenda,), daemon=True)
-    reference.start()
+    references = threading.Thread(target=update_references, args=(agenda,), daemon=True)
+    references.start()
     try:
         tracker.publish()
         round.run(proposer, share, scheduler, scratch)
         deferred, tracker.deferred = tracker.deferred, None
         if deferred:
-            alone = replace(share, gpus=share.gpus and 1, lanes=1, slots=max(1, planner.machine.gpus), spare_lanes=0)
-            round.run(Proposer(deferred), alone, None, scratch)
+            slots = max(1, planner.machine.nodes * planner.machine.gpus)
+            round.run(
+                Proposer(deferred),
+                replace(share, gpus=share.gpus and 1, lanes=1, slots=slots, spare_lanes=0),
+                None,
+                scratch,
+            )
     finally:
         tracker.publish(final=True)
-    while reference.is_alive() and not should_stop():
-        reference.join(0.1)
+    while references.is_alive() and not should_stop():
+        references.join(0.1)
+    if not should_stop():
+        agenda.read_study()
+        update_references(agenda)  # Optuna may have tried label budgets that were not foreseen.
     return Ending(tracker.failed, plan.trials - tracker.finished if should_stop() else 0)
-
-
-def _save_reference(agenda: Agenda) -> None:
-    scores = reference_scores(agenda.corpus, StageCache(agenda.request.cache_folder))
-    write_atomically(agenda.request.study_folder / REFERENCE_FILE, json.dumps(scores).encode())
 
 
 def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
     if agenda.request.chosen_algorithm == "optuna":
         from tune_ssl.tuning.optuna_proposer import OptunaProposer
 
-        return OptunaProposer(agenda, planner.jobs)
+        return OptunaProposer(agenda, planner)
     if agenda.request.chosen_algorithm == "random" or agenda.request.time_budget:
         return Proposer(planner.jobs)
     # The longest first, so that no long job is left to run alone at the end.
@@ -123,11 +147,17 @@ def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
 
 
 @contextlib.contextmanager
-def _chatter_to(path: Path) -> Iterator[None]:
-    """Send what Ray and its workers print or log to a file."""
-    with (
-        path.open("a", encoding="utf-8", buffering=1) as log,
-        contextlib.redirect_stdout(log),
-        contextlib.redirect_stderr(log),
-    ):
-        yield
+def _chatter_to(log: Place, scratch: Path) -> Iterator[None]:
+    """Send what Ray and its workers print or log to a file. At a URI, it is added when the search ends."""
+    path = log.local or scratch / LOG_FILE
+    try:
+        with (
+            path.open("a", encoding="utf-8", buffering=1) as file,
+            contextlib.redirect_stdout(file),
+            contextlib.redirect_stderr(file),
+        ):
+            yield
+    finally:
+        if not log.local:
+            with contextlib.suppress(StorageError):
+                log.write((log.read() or b"") + path.read_bytes())

@@ -1,10 +1,11 @@
 """How a machine is shared out among trials."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tune_ssl.errors import InputError
 from tune_ssl.tuning.request import Request
+from tune_ssl.wording import count
 
 MAX_GPU_LANES = 8
 TRIALS_A_GPU = 2
@@ -21,6 +22,8 @@ class Machine:
     gpus: int = 0
     gpu_memory: int = 0
     """Of the smallest GPU."""
+    nodes: int = 1
+    """A cluster counts as this many of its smallest worker."""
 
     @classmethod
     def here(cls) -> "Machine":
@@ -35,8 +38,7 @@ class Machine:
         return cls(cpus, get_system_memory(), len(cards), min(cards, default=0))
 
     def __str__(self) -> str:
-        count, kind = (self.gpus, "GPU") if self.gpus else (self.cpus, "CPU core")
-        return f"{count} {kind}{'s' * (count != 1)}"
+        return count(self.nodes * (self.gpus or self.cpus), "GPU" if self.gpus else "CPU core")
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,17 @@ class Share:
 
 def share_out(machine: Machine, request: Request, jobs: int, stage_bytes: int) -> Share:
     """`stage_bytes` is the memory that the largest stage needs."""
+    on_a_node = _share_node(machine, request, -(-jobs // machine.nodes), stage_bytes)
+    return replace(on_a_node, slots=min(jobs, on_a_node.slots * machine.nodes))
+
+
+def _share_node(machine: Machine, request: Request, jobs: int, stage_bytes: int) -> Share:
     cpus, gpus = request.cpus_per_trial, request.gpus_per_trial
     if (cpus or 0) > machine.cpus or (gpus and not machine.gpus):
         asked = f"--cpus-per-trial {cpus}" if (cpus or 0) > machine.cpus else f"--gpus-per-trial {gpus}"
         raise InputError(
             f"No trial could ever start: {asked} is more than the {machine.cpus} CPU cores and {machine.gpus} GPUs "
-            "here. Leave the option out, and trials are sized to fit."
+            "of a node. Leave the option out, and trials are sized to fit."
         )
     if machine.gpus:
         fitting = max(1, int(USABLE_MEMORY * machine.gpu_memory // (stage_bytes + PROCESS_BYTES)))

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from tune_ssl.results.writer import StudyWriter
 from tune_ssl.trial.events import FULL_LEVEL, Activity, Event, Job, Outcome, Progress
@@ -13,6 +13,10 @@ from tune_ssl.trial.rows import rows_of
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.proposers import Proposer
+from tune_ssl.wording import count
+
+PLACEMENT_SECONDS = 10
+"""A worker takes less than this to start."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Snapshot:
     seconds_left: float
     running: list[tuple[str, Activity]]
     """Each stage in training, with the settings that tell its configuration from the others."""
+    waiting: list[str]
+    """What waits, and for what."""
 
 
 @dataclass
@@ -32,6 +38,7 @@ class _Running:
     recorded: set[int] = field(default_factory=set)
     out_of_memory: set[int] = field(default_factory=set)
     progress: Progress = field(default_factory=lambda: Progress([], 0.0))
+    unplaced_since: float | None = field(default_factory=time.monotonic)
 
 
 class Tracker:
@@ -50,6 +57,7 @@ class Tracker:
         """Trials that ran out of GPU memory and wait for a GPU to themselves. With None, they fail."""
         self.finished = plan.trials - plan.trials_to_run
         self.failed = 0
+        self.describe_shortage: Callable[[], str] = lambda: "a worker"
         self._job_seconds, self._usual_seconds = job_seconds, statistics.fmean(job_seconds.values())
         self._total_seconds, self._done_seconds = sum(job_seconds.values()), 0.0
         self._started: float | None = None
@@ -62,6 +70,7 @@ class Tracker:
     def hear(self, trial: str, event: Event) -> None:
         self._started = self._started or time.monotonic()
         running = self.running[trial]
+        running.unplaced_since = None
         if isinstance(event, Progress):
             running.progress = event
         elif isinstance(event, Outcome):
@@ -73,6 +82,10 @@ class Tracker:
                 if event.level == FULL_LEVEL:
                     self._record(running, event.seed)
 
+    def lose(self, trial: str) -> None:
+        """The job's worker died, and it waits for another."""
+        self.running[trial].progress, self.running[trial].unplaced_since = Progress([], 0.0), time.monotonic()
+
     def end(self, trial: str, error: str | None = None) -> None:
         """The job ran to its end or was pruned; or its worker died once too often, with `error`."""
         running = self.running.pop(trial)
@@ -83,7 +96,7 @@ class Tracker:
         self._done_seconds += self._seconds_of(running.job)
         if running.out_of_memory and self.deferred is not None:
             # Without rungs: the other seeds, which it would be judged with, are past them.
-            self.deferred.append(Job(running.job.settings, tuple(sorted(running.out_of_memory)), running.job.hardware))
+            self.deferred.append(replace(running.job, seeds=tuple(sorted(running.out_of_memory)), rungs={}))
         else:
             self._proposer.learn(running.job)
 
@@ -118,7 +131,18 @@ class Tracker:
         # The plan's pace counts as a tenth of the work, so that the measured pace takes over gradually.
         whole = (elapsed + 0.1 * self._plan.seconds) / (share + 0.1)
         activities = [(self._label(each.job), activity) for each in jobs for activity in each.progress.activities]
-        return Snapshot(self._plan.trials, self.finished, round(whole * (1 - share), 1), activities)
+        return Snapshot(self._plan.trials, self.finished, round(whole * (1 - share), 1), activities, self._waiting())
+
+    def _waiting(self) -> list[str]:
+        jobs = self.running.values()
+        unplaced = sum(
+            bool(each.unplaced_since and time.monotonic() - each.unplaced_since > PLACEMENT_SECONDS) for each in jobs
+        )
+        blocked = sum(each.progress.blocked for each in jobs)
+        return [
+            *([f"{count(unplaced, 'configuration')} waiting for {self.describe_shortage()}"] if unplaced else []),
+            *([f"{count(blocked, 'configuration')} waiting for a stage that another is training"] if blocked else []),
+        ]
 
     def _label(self, job: Job) -> str:
         others = (f"{name}={getattr(job.settings, name)}" for name in self._varied if name != "model")

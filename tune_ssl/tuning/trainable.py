@@ -8,12 +8,12 @@ from typing import Any, cast
 import ray
 from ray import tune
 
-from tune_ssl.errors import StorageError
+from tune_ssl.errors import InputError, StorageError
 from tune_ssl.results.schema import OBJECTIVES
 from tune_ssl.trial.claims import Claims
 from tune_ssl.trial.events import Event, Progress, RungReached
-from tune_ssl.trial.runner import JobRunner
 from tune_ssl.tuning.desk import DeskClient
+from tune_ssl.tuning.site import check_versions, versions
 
 WORST_SCORE = -1e9
 """For a rung with a diverged or failed seed. ASHA never stops a NaN."""
@@ -37,7 +37,11 @@ class JobTrainable(tune.Trainable):
         self._events = self.events(config)
 
     def events(self, config: dict[str, Any]) -> Generator[Event, None, None]:
+        from tune_ssl.trial.runner import JobRunner  # Only a worker needs torch.
+
         desk = DeskClient(config["desk"])
+        if expected := desk.look_up("versions"):
+            check_versions(expected, versions(), ray.util.get_node_ip_address())
         # Wrapped in a list, or Ray would send the dataset itself to the desk.
         (dataset,) = desk.look_up(config["dataset"])
         runner = JobRunner(
@@ -54,7 +58,7 @@ class JobTrainable(tune.Trainable):
             event = next(self._events)
         except StopIteration:
             return {"done": True}
-        except StorageError as error:
+        except (InputError, StorageError) as error:
             return {"event": Sealed(error), "done": True}
         result: dict[str, Any] = {"event": Sealed(event)}
         if isinstance(event, RungReached):

@@ -1,0 +1,71 @@
+# A study service on AWS: a small head, and GPU workers that come and go with the work. docs/cluster.md is the guide.
+# Give each !CHANGE_ME line your own value, and delete the mark. While one is left, `ray up` stops before it starts.
+# Run `ray up cluster.yaml` from this folder.
+cluster_name: tune-ssl
+auth_mode: token
+max_workers: 4
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false  # `ray down` terminates the instances; a stopped one would go on costing.
+
+auth:
+  ssh_user: ubuntu
+  # Ray copies this key to the head, so make one for the cluster alone.
+  ssh_private_key: !CHANGE_ME ~/.ssh/tune-ssl.pem
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}  # It runs no trials.
+    node_config:
+      <<: &every_node
+        KeyName: !CHANGE_ME tune-ssl
+        # Ubuntu 24.04 with NVIDIA's driver, such as AWS's Deep Learning Base GPU image.
+        ImageId: !CHANGE_ME ami-0123456789abcdef0
+        SubnetIds: !CHANGE_ME [subnet-0123456789abcdef0]
+        # Your own group: all traffic between its members, and SSH from your address. Ray's would open SSH to the world.
+        SecurityGroupIds: !CHANGE_ME [sg-0123456789abcdef0]
+        MetadataOptions: {HttpTokens: required}
+        BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}]
+      InstanceType: m5.xlarge
+      # With the policy in docs/cluster.md. Ray's own role would have full access to EC2 and S3. Workers get none.
+      IamInstanceProfile: !CHANGE_ME {Name: tune-ssl-head}
+  gpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {}  # Taken from the instance type.
+    node_config:
+      <<: *every_node
+      InstanceType: g6.xlarge
+      # Spot workers are cheaper, and losing one costs its stages minutes:
+      # InstanceMarketOptions: {MarketType: spot}
+
+file_mounts: {~/tune-ssl: .}
+rsync_exclude: [.git, .venv, studies]
+rsync_filter: [.gitignore]
+
+setup_commands:
+  - test -x ~/venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/venv)
+  - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster]'
+  # Ray posts a record to its makers even with usage reports off, so that goes to a closed local port.
+  # The malloc settings are those that a private Ray gives its workers.
+  - >-
+    echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
+    RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_ARENA_MAX=1' > ~/.tune-ssl
+  - grep -qxF '. ~/.tune-ssl' ~/.bashrc || echo '. ~/.tune-ssl' >> ~/.bashrc
+
+head_setup_commands:
+  # Studies and the stage cache live in your bucket, and outlive the cluster.
+  - !CHANGE_ME echo 'export TUNE_SSL_STUDIES=s3://my-bucket/studies' >> ~/.tune-ssl
+
+head_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
+
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

@@ -1,0 +1,55 @@
+"""The short model card beside an exported classifier."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tune_ssl.config import Settings
+
+CARD_FILE = "README.md"
+
+
+def model_card(
+    settings: Settings, arm: str, source: str, labels: list[str], scores: Mapping[str, Any], confirmed: bool
+) -> str:
+    training = "pretrained on unlabeled text and then fine-tuned" if arm == "ssl" else "trained on labeled text alone"
+    rows = [
+        f"| {split} | {scores[f'{split}_loss']:.4f} | {scores[f'{split}_accuracy']:.1%} |"
+        for split in ("validation", "test")
+        if f"{split}_loss" in scores
+    ]
+    check = (
+        "It was confirmed on new seeds."
+        if confirmed
+        else "It was not confirmed on new seeds; `tune-ssl confirm` does that."
+    )
+    lines = [
+        "# Text classifier",
+        "",
+        f"A `{settings.model}` network with {len(labels):,} labels, {training} by tune-ssl. {check}",
+        "",
+        "| Split | Loss | Accuracy |",
+        "|---|---|---|",
+        *rows,
+        "",
+        "Its settings, seed and epoch were picked on the validation split, which flatters that row. It reads the first",
+        f"{settings.max_length} tokens of a text, and picks one of its labels even for a text that fits none.",
+        "`tokenizer.json` holds words of the training text.",
+        "",
+        _block("python", 'import tune_ssl\n\ntune_ssl.load("path/to/this/folder").predict(["a text"])'),
+        "",
+        _block(
+            "json",
+            json.dumps(
+                {"source": source, "settings": settings.resolved(), "labels": labels}, indent=2, ensure_ascii=False
+            ),
+        ),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _block(language: str, text: str) -> str:
+    """Fenced by more backticks than a label can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

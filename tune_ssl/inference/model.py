@@ -1,0 +1,134 @@
+"""A classifier with its tokenizer and labels."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+from tokenizers import Tokenizer
+
+from tune_ssl.corpus.dataset import Examples
+from tune_ssl.corpus.tokenizing import well_formed
+from tune_ssl.errors import InputError
+from tune_ssl.models.classifier import Classifier
+from tune_ssl.tables.formats import as_text
+from tune_ssl.training.feeds import Feed
+from tune_ssl.training.hardware import detect
+from tune_ssl.trial.stages import Network
+from tune_ssl.trial.tasks import build_encoder
+
+FORMAT = 1
+CONFIG_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "config.json", "model.safetensors", "tokenizer.json"
+CHUNK_TEXTS, BATCH_TEXTS = 8192, 512
+CHARACTERS_A_TOKEN = 100
+"""More than any token takes, with the space around it. The rest of a huge text is not even tokenized."""
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    network: Network
+    labels: list[str]
+    vocabulary_size: int
+    width: int
+    max_length: int
+    precision: str
+
+
+class Model:
+    def __init__(self, config: ModelConfig, tokenizer: str, weights: bytes):
+        self.config, self._tokenizer_json, self._weights = config, tokenizer, weights
+        with torch.random.fork_rng(devices=[]):
+            encoder = build_encoder(config.network, config.vocabulary_size, config.width)
+            self._classifier = Classifier(encoder, len(config.labels)).eval()
+        self._classifier.load_state_dict(safetensors.torch.load(weights))
+        self._length = config.max_length if encoder.reads_any_length else config.width
+        self._tokenizer = Tokenizer.from_str(tokenizer)
+        self._tokenizer.enable_truncation(self._length)
+        hardware = detect()
+        self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
+        self._classifier.to(self._device)
+
+    @property
+    def labels(self) -> list[str]:
+        return self.config.labels
+
+    def files(self) -> dict[str, bytes]:
+        """The config comes last, since it marks a folder as a model."""
+        config = json.dumps({"tune_ssl_format": FORMAT, **asdict(self.config)}, indent=2)
+        return {
+            WEIGHTS_FILE: self._weights,
+            TOKENIZER_FILE: self._tokenizer_json.encode(),
+            CONFIG_FILE: config.encode(),
+        }
+
+    def predict(self, texts: str | Iterable[str]) -> pd.DataFrame:
+        """A row for each text, in order: the likeliest `label` and its `probability`. A blank text has neither."""
+        tables = [table for _, table in self.predict_chunks([texts] if isinstance(texts, str) else texts)]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"label": [], "probability": []})
+
+    def predict_chunks(self, texts: Iterable[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
+        """As `predict`, some thousand texts at a time."""
+        if isinstance(texts, pd.DataFrame):
+            raise InputError("predict takes texts, not a whole table. Pass its column, such as table['text'].")
+        remaining = map(as_text, texts)
+        while chunk := list(itertools.islice(remaining, CHUNK_TEXTS)):
+            scores = self.log_probabilities(chunk)
+            labels = pd.array(self.labels, "string")[scores.argmax(1)]
+            table = pd.DataFrame({"label": labels, "probability": np.exp(scores.max(1).astype(float))})
+            yield chunk, table.where(pd.Series([bool(text.strip()) for text in chunk]))
+
+    def probabilities(self, texts: Sequence[str]) -> pd.DataFrame:
+        """A row for each text, and a column for each label."""
+        return pd.DataFrame(
+            np.exp(self.log_probabilities(list(map(as_text, texts))).astype(float)), columns=self.labels
+        )
+
+    @torch.no_grad()
+    def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        scores = torch.empty(len(texts), len(self.labels), device=self._device)
+        if texts:
+            starts = [well_formed(text[: self._length * CHARACTERS_A_TOKEN]) for text in texts]
+            examples = Examples.padded([encoding.ids for encoding in self._tokenizer.encode_batch_fast(starts)])
+            feed = Feed(examples, BATCH_TEXTS, self._device)
+            feed.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
+            for _ in range(feed.steps):
+                batch, rows, _ = feed.serve()
+                with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
+                    scores[rows] = self._classifier.logits(batch).log_softmax(1)
+        return scores.cpu().numpy()
+
+    def score(self, texts: Sequence[str], labels: Sequence[str]) -> tuple[float, float]:
+        """The mean cross-entropy and the accuracy."""
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        scores, targets = self.log_probabilities(texts), np.array([numbers[label] for label in labels])
+        return -float(scores[np.arange(len(targets)), targets].mean(dtype=float)), float(
+            (scores.argmax(1) == targets).mean()
+        )
+
+
+def load(path: str | Path) -> Model:
+    """Open a folder that `export` wrote. Nothing in it is unpickled or run."""
+    folder = Path(path).expanduser()
+    if not is_model(folder):
+        raise InputError(f"{folder} is not a model. `tune-ssl export STUDY {folder}` writes one.")
+    try:
+        config = json.loads((folder / CONFIG_FILE).read_bytes())
+        if (version := config.pop("tune_ssl_format")) > FORMAT:
+            raise InputError(f"{folder} has format {version}, and this release reads up to {FORMAT}. Upgrade tune-ssl.")
+        config = ModelConfig(**config | {"network": Network(**config["network"])})
+        return Model(config, (folder / TOKENIZER_FILE).read_text("utf-8"), (folder / WEIGHTS_FILE).read_bytes())
+    except InputError:
+        raise
+    except Exception as error:  # `tokenizers` raises nothing narrower.
+        raise InputError(
+            f"The model in {folder} is damaged ({str(error).splitlines()[0]}). Export it again."
+        ) from error
+
+
+def is_model(folder: Path) -> bool:
+    return (folder / CONFIG_FILE).is_file() and b'"tune_ssl_format"' in (folder / CONFIG_FILE).read_bytes()

@@ -1,0 +1,136 @@
+"""Files in a local folder or at a URI, written so that a reader, or a crash, sees all of one or none."""
+
+import contextlib
+import os
+import posixpath
+import secrets
+import urllib.parse
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pyarrow import fs
+
+from tune_ssl.errors import InputError, StorageError
+
+PARTIAL_SUFFIX = ".partial"
+_WHOLE_UPLOADS = ("s3", "gcs", "abfs")
+"""Object stores show a file only once all of it is there."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A path on a file system that `pyarrow.fs` opens."""
+
+    system: fs.FileSystem
+    path: str
+    shown: str
+    """As the user gave it, without any password."""
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Place") -> "Place":
+        if isinstance(where, Place):
+            return where
+        if "://" not in str(where):
+            return cls(fs.LocalFileSystem(), str(Path(where).expanduser().resolve()), str(Path(where).expanduser()))
+        shown = without_secrets(str(where)).partition("?")[0].rstrip("/")
+        try:
+            system, path = fs.FileSystem.from_uri(str(where))
+        except (OSError, ValueError) as error:
+            cause = str(error).replace(str(where), shown)
+            raise InputError(
+                f"Can't open {shown}: {cause}. Give a folder, or a URI such as s3://bucket/study."
+            ) from None
+        return cls(system, path.rstrip("/"), shown)
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def __truediv__(self, name: str) -> "Place":
+        return replace(self, path=posixpath.join(self.path, name), shown=posixpath.join(self.shown, name))
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def parent(self) -> "Place":
+        named = self.shown.endswith("/" + self.name)
+        path = posixpath.dirname(self.path)
+        return replace(self, path=path, shown=posixpath.dirname(self.shown) if named else path)
+
+    @property
+    def local(self) -> Path | None:
+        return Path(self.path) if self.system.type_name == "local" else None
+
+    def info(self) -> fs.FileInfo:
+        with self._reachable():
+            return self.system.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return self.info().type != fs.FileType.NotFound
+
+    def files(self, recursive: bool = False) -> dict[str, fs.FileInfo]:
+        """The files in this folder, by their path from it."""
+        with self._reachable(), contextlib.suppress(NotADirectoryError):
+            found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
+            return {posixpath.relpath(info.path, self.path): info for info in found if info.is_file}
+        return {}
+
+    def read(self) -> bytes | None:
+        """The file's content, or None if there is no such file."""
+        with (
+            self._reachable(),
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+            self.system.open_input_stream(self.path, compression=None) as file,
+        ):
+            return file.read()
+        return None
+
+    def write(self, content: bytes) -> None:
+        try:
+            if self.system.type_name in _WHOLE_UPLOADS:
+                self._put(content)
+                return
+            partial = self.parent / f".{self.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+            self.system.create_dir(self.parent.path)
+            try:
+                partial._put(content)
+                self.system.move(partial.path, self.path)
+            except BaseException:
+                partial.delete()
+                raise
+        except OSError as error:
+            raise StorageError(
+                f"Could not write {self}: {os.strerror(error.errno) if error.errno else error}. Results written so far "
+                "are whole. Free some space (`tune-ssl cache --prune` can) or allow writing there, then run the same "
+                "command again."
+            ) from error
+
+    def _put(self, content: bytes) -> None:
+        with self.system.open_output_stream(self.path, compression=None) as stream:
+            stream.write(content)
+        if self.local:
+            with self.local.open("rb") as file:
+                os.fsync(file.fileno())
+
+    def delete(self) -> None:
+        with contextlib.suppress(OSError):
+            self.system.delete_file(self.path)
+
+    @contextlib.contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(
+                f"Could not read {self}: {error}. Check the connection and your access to it."
+            ) from error
+
+
+def without_secrets(where: str) -> str:
+    """A URI may hold a key and its secret, which no output or stored command should."""
+    parts = urllib.parse.urlsplit(where)
+    return (
+        where.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1) if "://" in where and parts.password else where
+    )

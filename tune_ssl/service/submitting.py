@@ -1,0 +1,78 @@
+"""A search as a job: its command on the head, and the local files that travel with it."""
+
+import shlex
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.thesis import FOLDER_FILES
+from tune_ssl.errors import InputError
+from tune_ssl.places import without_secrets
+from tune_ssl.space.files import built_in_spaces, find_space
+from tune_ssl.tuning.request import STUDIES_VARIABLE, Request
+
+MAX_SHIPPED_BYTES = 500 * 2**20
+"""Ray takes no larger package."""
+
+
+def on_the_head(place: str) -> str:
+    """A study or cache as a word for the head's shell. A bare name is under its studies, never in a job's own folder."""
+    if without_secrets(place) != place:
+        raise InputError(
+            "A job's command is visible to the cluster's users. Leave the key out of the URI, and give the head a role."
+        )
+    if "://" in place or place.startswith("/"):
+        return shlex.quote(place)
+    return f'"${{{STUDIES_VARIABLE}:-$HOME/studies}}"/{shlex.quote(place)}'
+
+
+def head_command(*words: str) -> str:
+    return " ".join(["python -m tune_ssl", *words])
+
+
+def pack(request: Request, folder: Path) -> tuple[str, str]:
+    """Copy the request's local files into `folder`. Return the study's name, and the command that searches with them."""
+    copies: dict[Path, Path] = {}
+
+    def shipped(source: object, name: str) -> str:
+        if not isinstance(source, str | Path):
+            raise InputError("A table in memory can't be submitted. Save it as Parquet, and give its path.")
+        path = Path(source).expanduser()
+        if not path.exists():
+            return str(source)  # A Hub id, or a path on the head.
+        target = Path(name, path.resolve().name)
+        files = [
+            file for file in path.rglob("*") if not any(part.startswith(".") for part in file.relative_to(path).parts)
+        ]
+        if name == "data":
+            files = [path / file for file in FOLDER_FILES]
+        copies.update(
+            {file: target / file.relative_to(path) for file in files if file.is_file()}
+            if path.is_dir()
+            else {path: target}
+        )
+        return str(target)
+
+    space = request.space
+    if isinstance(space, Mapping):
+        (folder / (space := "custom.yaml")).write_text(yaml.safe_dump(dict(request.space)), "utf-8")  # type: ignore[arg-type]
+    elif str(space) not in built_in_spaces():
+        space = shipped(find_space(space), "space")
+    data: DataOptions = request.data.map_sources(shipped)
+    if (size := sum(file.stat().st_size for file in copies)) > MAX_SHIPPED_BYTES:
+        raise InputError(
+            f"The data is {size / 2**20:,.0f} MiB, and a job can carry {MAX_SHIPPED_BYTES // 2**20}. Copy it to the head "
+            "with `ray rsync-up`, and give its path there."
+        )
+    for source, target in copies.items():
+        (folder / target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / target)
+
+    study = str(request.study or request.resolved_space.name)
+    places = ["--study", on_the_head(study), *(["--cache", on_the_head(str(request.cache))] if request.cache else [])]
+    words = replace(request, space=space, data=data, study=None, cache=None, address=None).words()
+    return study, head_command(shlex.join(words), *places)

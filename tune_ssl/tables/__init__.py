@@ -1,0 +1,1 @@
+"""Reading users' tables as they were written: no cell is retyped, and no row lost or merged."""

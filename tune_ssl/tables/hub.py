@@ -1,0 +1,69 @@
+"""Datasets from the Hugging Face Hub, with a quick answer when it is out of reach."""
+
+import re
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from tune_ssl.errors import InputError
+
+REACH_SECONDS = 5
+_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?(?:@([\w./-]+))?")
+
+
+@dataclass(frozen=True)
+class HubDataset:
+    id: str
+    config: str | None = None
+    revision: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "HubDataset | None":
+        """`owner/name`, which `:config` and `@revision` may follow."""
+        parts = _ID.fullmatch(text)
+        return cls(*parts.groups()) if parts else None
+
+    @property
+    def is_local(self) -> bool:
+        """`datasets` loads a folder that is named like the id in place of the Hub's copy."""
+        return Path(self.id).is_dir()
+
+    def __str__(self) -> str:
+        return f"the folder {self.id}" if self.is_local else f"{self.id}@{(self.revision or 'main')[:7]}"
+
+    def load(self, remedy: str) -> dict[str, Any]:
+        """Its splits by name. `remedy` ends the message if it can't be had."""
+        import datasets  # It takes a second that other sources don't need.
+
+        if not sys.stderr.isatty():
+            datasets.disable_progress_bars()
+        obstacle = None if self.is_local else self._obstacle()
+        try:
+            # Offline, `datasets` reads an earlier download or fails at once, where it would retry for minutes.
+            with mock.patch.multiple(datasets.config, HF_HUB_OFFLINE=bool(obstacle), HF_UPDATE_DOWNLOAD_COUNTS=False):
+                return dict(datasets.load_dataset(self.id, self.config, revision=self.revision))
+        except Exception as error:
+            raise InputError(
+                f"Could not load {self} from the Hugging Face Hub: {obstacle or error}. {remedy}"
+            ) from error
+
+    def _obstacle(self) -> str | None:
+        """Why the Hub won't serve the dataset now. It asks from a thread, as no time-out covers a name look-up."""
+        from huggingface_hub import HfApi
+
+        answers: list[str | None] = []
+
+        def ask() -> None:
+            try:
+                HfApi().dataset_info(self.id, revision=self.revision, timeout=REACH_SECONDS)
+                answers.append(None)
+            except Exception as error:
+                answers.append(f"it can't be reached, or it refused ({' '.join(str(error).split())[:150]})")
+
+        asking = threading.Thread(target=ask, daemon=True)
+        asking.start()
+        asking.join(REACH_SECONDS)
+        return answers[0] if answers else f"it can't be reached, with no answer in {REACH_SECONDS} seconds"
