@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint lab
 
 demo: .venv/installed
 	$(BIN)/tune-ssl search --space lr_dropout --data demo --quick --study studies/demo
@@ -18,6 +18,11 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# As root, with iproute2, openssh-server and rsync. Nothing leaves the namespaces that it makes.
+lab: .venv/installed-lab
+	unshare --net --pid --uts --mount-proc --fork --kill-child \
+		env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 $(CURDIR)/$(BIN)/python -m pytest tests/lab/scenarios.py $(ARGS)
+
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "tune-ssl needs Python 3.11 or 3.12. Name one with: make PYTHON=/path/to/python" >&2; exit 2; }
 	$(PYTHON) -m venv .venv
@@ -27,7 +32,7 @@ $(BIN)/python:
 	$(INSTALL) .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing tune-ssl and its development tools into .venv, which takes a few minutes the first time."
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev,$*]'
 	@touch $@ .venv/installed

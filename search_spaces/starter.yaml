@@ -1,13 +1,9 @@
 description: A first answer for your own texts, in minutes on a laptop.
 fit: [batch_size, pretext_size]  # from the size of the data
-fixed:
-  model: bag
-  embedding_size: 128
-  hidden_size: 128
-  epochs: 60
-  patience: 8
-  pretrain_epochs: 10
-  pretrain_batch_size: 256
+base:
+  - {model: bag, embedding_size: 384, hidden_size: 128, dropout: 0.7, pretrain_lr: 1e-2, pretrain_epochs: 10}
+  - {model: gru, embedding_size: 96, hidden_size: 96, dropout: 0.4, pretrain_lr: 1e-2, pretrain_epochs: 4}
+fixed: {epochs: 60, patience: 5, pretrain_batch_size: 256}
 axes:
-  lr: [1e-3, 3e-3]
+  lr: [1e-3, 4e-3]  # Pretraining has its own rate, so both share one pretraining.
 seeds: 3

@@ -119,9 +119,7 @@ def test_importance_is_exact_on_a_grid_and_plain_one_at_a_time():
     assert effects[["lr", "dropout", "hidden_size"]].tolist() == pytest.approx([2, 1, 0])
 
 
-@pytest.mark.parametrize(
-    ("sign", "verdicts"), [(1, ["supported"] * 4), (-1, ["supported"] + ["contradicted"] * 3), (0, ["can't tell"] * 4)]
-)
+@pytest.mark.parametrize(("sign", "verdicts"), [(1, ["supported"] * 4), (-1, ["supported"] + ["contradicted"] * 3)])
 def test_hypotheses_follow_planted_effects(sign, verdicts):
     rng = np.random.RandomState(0)
 
@@ -134,6 +132,13 @@ def test_hypotheses_follow_planted_effects(sign, verdicts):
     found = made_up_study({"axes": axes, "seeds": 6}, losses).hypotheses
     assert found.verdict.tolist() == verdicts
     assert found.effect[2] == pytest.approx(sign * 0.02, abs=0.002)
+
+
+def test_without_an_effect_hypotheses_are_rarely_decided():
+    axes = MODELS | {"lr": [1e-3, 1e-4], "dropout": [0, 0.2], "pretext_size": ["25k", "100k"]}
+    study, rng = made_up_study({"axes": axes, "seeds": 4}, lambda _: (1, 1), epochs=1), np.random.RandomState(0)
+    verdicts = pd.concat(with_gains(study, rng.normal(size=96)).hypotheses.verdict for _ in range(250))
+    assert (verdicts != "can't tell").mean() <= 0.05
 
 
 def test_one_seed_has_no_verdict_and_gets_the_command_for_more():

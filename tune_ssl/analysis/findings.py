@@ -83,10 +83,11 @@ def _largest(top: Any) -> str:
 
 
 def _tuned(tuned: Any) -> str:
+    ssl_configuration = "the same configuration" if tuned.ssl_id == tuned.supervised_id else tuned.ssl_configuration
     return (
         f"The tuned gain is {with_interval(tuned.gain, tuned.gain_low, tuned.gain_high)}: the best supervised loss is "
         f"{tuned.supervised_loss:.3f} ({tuned.supervised_configuration}) and the best with pretraining "
-        f"{tuned.ssl_loss:.3f} ({tuned.ssl_configuration}). Both were picked on validation data, which flatters them."
+        f"{tuned.ssl_loss:.3f} ({ssl_configuration}). Both were picked on validation data, which flatters them."
     )
 
 
@@ -109,7 +110,7 @@ def _seeds(study: Analysis) -> Iterator[str]:
 def _cost(study: Analysis, tuned: Any) -> str:
     cost = study.cost.loc[tuned.ssl_id]
     return (
-        f"Training {tuned.ssl_configuration} takes {duration(cost.seconds_with)} with pretraining and "
+        f"The best SSL configuration trains in {duration(cost.seconds_with)} with pretraining and "
         f"{duration(cost.seconds_without)} without, {cost.ratio:.1f} times as long."
     )
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tune_ssl.analysis.comparisons import CANT_TELL, by_seed
 from tune_ssl.analysis.importance import Importance
-from tune_ssl.analysis.intervals import Estimate, estimate, jackknife
+from tune_ssl.analysis.intervals import Estimate, estimate, jackknife, margin
 from tune_ssl.analysis.labels import HYPERPARAMETERS, in_words, settings_by_configuration
 from tune_ssl.results.reader import Results
 
@@ -80,18 +80,32 @@ def _all_positive(alone: list[Estimate], together: list[Estimate]) -> tuple[str,
     return SUPPORTED if all(effect.low > 0 for effect in alone) else CANT_TELL, weakest
 
 
+def _widest_gap(gains: np.ndarray, pairs: int) -> Estimate | None:
+    """Its error is that of the whole group, which is better known, unless the pair's own is larger."""
+    gains = gains[:, ~np.isnan(gains).any(0)]
+    count, seeds = gains.shape
+    if not seeds:
+        return None
+    gap = gains[gains.mean(1).argmax()] - gains[gains.mean(1).argmin()]
+    if seeds == 1:
+        return estimate(gap)
+    freedom = (count - 1) * (seeds - 1)
+    residuals = gains - gains.mean(0) - gains.mean(1, keepdims=True) + gains.mean()
+    half = margin(np.sqrt(max(gap.var(ddof=1), 2 * (residuals**2).sum() / freedom) / seeds), freedom + 1, pairs)
+    return Estimate(gap.mean(), gap.mean() - half, gap.mean() + half)
+
+
 def _configuration(cells: _Cells) -> Result:
     """No finite study can show that there is no effect at all, so this one is never contradicted."""
     groups = [cells.gains[rows] for rows in cells.alike_but_for(HYPERPARAMETERS)]
     repeated = [group[(~np.isnan(group)).sum(1) > 1] for group in groups]
     groups = [group for group in repeated if len(group) > 1] or groups
-    gaps = _defined(group[np.nanmean(group, 1).argmax()] - group[np.nanmean(group, 1).argmin()] for group in groups)
-    if not gaps:
-        return Result()
     pairs = sum(len(group) * (len(group) - 1) // 2 for group in groups)
-    effects = [estimate(gap[~np.isnan(gap)], pairs) for gap in gaps]
+    effects = [effect for group in groups if (effect := _widest_gap(group, pairs))]
+    if not effects:
+        return Result()
     effect = max(effects, key=lambda each: (each.low > 0, each.value))
-    test = f"paired {_T_TEST}, Bonferroni-corrected for {pairs:,} pairs"
+    test = f"t-test in blocks of one seed, Bonferroni-corrected for {pairs:,} pairs"
     return Result(
         SUPPORTED if effect.low > 0 else CANT_TELL,
         effect,

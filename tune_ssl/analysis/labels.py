@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tune_ssl.config import CONFIGURATIONS, SETTING_NAMES
+from tune_ssl.config import CONFIGURATIONS, DEFAULTS, SETTING_NAMES
 from tune_ssl.results.reader import Results
 from tune_ssl.space.space import shrink
 
@@ -38,13 +38,17 @@ def settings_by_configuration(study: Results) -> pd.DataFrame:
     return study.trials.drop_duplicates("configuration_id").set_index("configuration_id")[columns]
 
 
+def _is_usual(name: str, value: Any, quick: bool) -> bool:
+    return as_text(value) == as_text(shrink(name, DEFAULTS[name]) if quick else DEFAULTS[name])
+
+
 def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     """For each configuration, what tells it from the others beside its model, such as `sota lr=0.0001`."""
     shown = [name for name in study.varied if name not in ("model", *without)]
     named: dict[str, Mapping[str, Any]] = {}
+    quick = study.description["quick"]
     # Starting from a named configuration is only shorter where most of its values would have to be listed.
     if len(set(shown) & set(HYPERPARAMETERS)) > 3:
-        quick = study.description["quick"]
         named = {
             name: {key: shrink(key, value) if quick else value for key, value in values.items()}
             for name, values in CONFIGURATIONS.items()
@@ -54,7 +58,14 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
         start, listed = [], shown
         for name, values in named.items():
             if len(changed := [key for key, value in values.items() if row[key] != value]) <= 2:
-                start, listed = [name], [key for key in shown if key in changed or key not in values]
+                start, listed = (
+                    [name],
+                    [
+                        key
+                        for key in shown
+                        if key in changed or (key not in values and not _is_usual(key, row[key], quick))
+                    ],
+                )
         return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed)])
 
     settings = settings_by_configuration(study)

@@ -20,19 +20,21 @@ from tune_ssl.page.style import (
     whiskers,
 )
 
-MAX_INTERVALS = 30
+MAX_LABEL_LINES = 36
 CONTOUR_POINTS = 40
 
 
 def _wrapped(texts: pd.Series, width: int = 26) -> list[str]:
-    return ["<br>".join(map(literal, textwrap.wrap(text, width))) for text in texts]
+    return ["<br>".join(map(literal, textwrap.wrap(text, width, break_long_words=False))) for text in texts]
 
 
 def intervals(compared: pd.DataFrame) -> go.Figure:
-    shown = compared.sort_values("ssl_performance", ascending=False, kind="stable").head(MAX_INTERVALS)
+    shown = compared.sort_values("ssl_performance", ascending=False, kind="stable").head(MAX_LABEL_LINES)
     labels = _wrapped(shown.configuration, 34)
+    lines = max(label.count("<br>") + 1 for label in labels)
+    shown, labels = shown[: MAX_LABEL_LINES // lines], labels[: MAX_LABEL_LINES // lines]
     which = "Gain of each configuration" if len(shown) == len(compared) else f"The {len(shown)} largest gains"
-    row_height = 8 + 15 * max(label.count("<br>") + 1 for label in labels)
+    row_height = 8 + 15 * lines
     title = which + ", with 95% intervals" * bool(shown.gain_low.notna().any())
     figure = new_figure(title, "gain", "", 130 + row_height * len(shown), xaxis_rangemode="tozero")
     figure.update_yaxes(
@@ -93,7 +95,6 @@ def boxes(spread: pd.DataFrame) -> go.Figure:
 def lines(along: pd.DataFrame) -> go.Figure:
     setting = along.columns[2]
     figure = new_figure(f"Gain against {in_words(setting)}", in_words(setting), GAIN, 440)
-    figure.update_layout(legend={"y": -0.2, "yanchor": "top", "x": 0, "xanchor": "left"})
     if spans_decades(along[setting]):
         figure.update_xaxes(type="log", dtick="D2", tickformat="~s", minorloglabels="complete")
     for (variant, rows_of_variant), dash in zip(
@@ -146,7 +147,7 @@ def bars(title: str, flips: pd.DataFrame) -> go.Figure:
 def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> go.Figure:
     """`reach` is the largest gain or loss of any model, so that all models share one colour scale."""
     x, y = points.columns[1:3]
-    figure = new_figure(f"Gain of {model}", in_words(x), in_words(y), 320, margin_t=40)
+    figure = new_figure(f"Gain of {model}", in_words(x), in_words(y), 320, showlegend=False)
     figure.update_layout(
         coloraxis={"colorscale": DIVERGING, "cmin": -reach, "cmax": reach, "colorbar": {"thickness": 10}}
     )
@@ -177,9 +178,9 @@ def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> 
         ticks = np.linspace(scaled.min(0), scaled.max(0), CONTOUR_POINTS).T
         between = griddata(scaled, points.ssl_performance, tuple(np.meshgrid(*ticks)), rescale=True)
         at_x, at_y = (10**values if log else values for values, log in zip(ticks, logs, strict=True))
-        figure.add_contour(
-            x=at_x, y=at_y, z=between, coloraxis="coloraxis", line_width=0, connectgaps=False, hoverinfo="skip"
-        )
+        # plotly.js hangs when a contour and markers share one colour axis.
+        scale = {"colorscale": DIVERGING, "zmin": -reach, "zmax": reach, "showscale": False}
+        figure.add_contour(x=at_x, y=at_y, z=between, line_width=0, connectgaps=False, hoverinfo="skip", **scale)
     marker = {"color": points.ssl_performance, "coloraxis": "coloraxis", "size": 8, "line": {"color": INK, "width": 1}}
     figure.add_scatter(
         x=points[x],
@@ -189,15 +190,15 @@ def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> 
         hovertemplate="%{x}, %{y}: %{marker.color:+.3f}",
         name="",
     )
-    x_axis, y_axis = ({"type": "log", "minorloglabels": "complete", "nticks": 5} if log else {} for log in logs)
+    x_axis, y_axis = ({"type": "log", "dtick": 1} if log else {} for log in logs)
     return figure.update_layout(xaxis=x_axis, yaxis=y_axis)
 
 
 def importance(table: pd.DataFrame) -> go.Figure:
     method = table.method.iloc[0]
-    uncertainty = "with 95% intervals" if table.low.notna().any() else "from one seed, so no intervals"
+    uncertainty = "with 95% intervals" if table.low.notna().any() else "from one seed"
     figure = new_figure(
-        f"What moves the gain, {uncertainty}", "", "", 150 + 30 * len(table), yaxis_autorange="reversed", margin_t=40
+        f"What moves the gain, {uncertainty}", "", "", 150 + 30 * len(table), yaxis_autorange="reversed"
     )
     figure.update_xaxes(title_text=_wrapped(pd.Series([method[0].upper() + method[1:]]), 32)[0])
     error = whiskers(table.importance, table.low, table.high)
@@ -212,9 +213,7 @@ def importance(table: pd.DataFrame) -> go.Figure:
 
 
 def between_studies(tuned: pd.DataFrame) -> go.Figure:
-    figure = new_figure(
-        "Tuned gain of each study, with 95% intervals", "tuned gain", "", 140 + 44 * len(tuned), margin_t=40
-    )
+    figure = new_figure("Tuned gain of each study, with 95% intervals", "tuned gain", "", 140 + 44 * len(tuned))
     figure.update_layout(yaxis={"autorange": "reversed", "type": "category"}, xaxis_rangemode="tozero")
     error = whiskers(tuned.gain, tuned.gain_low, tuned.gain_high)
     return figure.add_scatter(

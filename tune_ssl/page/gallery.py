@@ -24,17 +24,17 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
             drawn[f"flips_{number}"] = gain_figures.bars(str(title), flips)
     if len(study.importance):
         drawn["importance"] = gain_figures.importance(study.importance)
+    if len(compared) > 2:
+        drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], study.description["objective"])
+    if "rungs" in views:
+        drawn["rungs"] = search_figures.rungs(views["rungs"])
     if "surface" in views:
         reach, on_a_grid = views["surface"].ssl_performance.abs().max() or 1, study.description["algorithm"] == "grid"
         for points, _ in by_model(views["surface"]):
             model = points.model.iloc[0]
             drawn[f"surface_{model}"] = gain_figures.surface(model, points, reach, on_a_grid)
-    if len(compared) > 2:
-        if len(settings := [name for name in study.varied if name != "model"]) > 1:
-            drawn["parallel_coordinates"] = search_figures.parallel_coordinates(compared, settings)
-        drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], study.description["objective"])
-    if "rungs" in views:
-        drawn["rungs"] = search_figures.rungs(views["rungs"])
+    if len(compared) > 2 and len(settings := [name for name in study.varied if name != "model"]) > 1:
+        drawn["parallel_coordinates"] = search_figures.parallel_coordinates(compared, settings)
     return drawn
 
 

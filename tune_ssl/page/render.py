@@ -85,7 +85,7 @@ def _section(study: Analysis, name: str) -> dict[str, Any]:
         **_SCORES,
         "seeds": ("Seeds", "number"),
         "seeds_needed": ("Seeds to settle", "number"),
-        "ratio": ("Time with, over without", "times"),
+        "ratio": ("Time ratio", "times"),
     }
     improving = study.still_improving.groupby("trial_id").stage.agg(", ".join)
     trials = study.trials.assign(improving=study.trials.trial_id.map(improving))

@@ -41,9 +41,18 @@ def parallel_coordinates(compared: pd.DataFrame, settings: list[str]) -> go.Figu
         for at, text in marks.items():
             shift = 10 if at > low else -10
             labels.append(
-                {"x": place, "y": (at - low) / extent, "text": literal(text), "yshift": shift, "showarrow": False}
+                {
+                    "x": place,
+                    "y": (at - low) / extent,
+                    "text": literal(text),
+                    "yshift": shift,
+                    "showarrow": False,
+                    "bgcolor": "white",
+                }
             )
-    for rows, trace in by_model(pd.DataFrame(heights).assign(model=compared.model)):
+    for number, (rows, trace) in enumerate(by_model(pd.DataFrame(heights).assign(model=compared.model))):
+        # A hair apart, or the last model would hide the others wherever they share their settings.
+        rows = rows.assign(**{name: rows[name] + 0.008 * (number - 1) for name in settings})
         places = np.tile(np.arange(len(columns)), (len(rows), 1))
         line = {"color": trace["marker_color"], "width": 1.2}
         opacity = max(0.15, min(0.8, 6 / len(compared) ** 0.5))
@@ -61,6 +70,7 @@ def parallel_coordinates(compared: pd.DataFrame, settings: list[str]) -> go.Figu
         ticktext=[in_words(name).replace(" ", "<br>") for name in columns],
         gridcolor=INK,
         zeroline=False,
+        range=[-0.3, len(columns) - 0.7],
     )
     return figure.update_yaxes(visible=False, range=[-0.1, 1.1]).update_layout(annotations=labels)
 

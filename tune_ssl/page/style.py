@@ -27,9 +27,17 @@ _TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "plot_bgcolor": "white",
-        "margin": {"l": 10, "r": 16, "t": 64, "b": 10},
+        "margin": {"l": 10, "r": 16, "t": 40, "b": 10},
         "title": {"x": 0.01, "xref": "container", "y": 1, "yanchor": "top", "pad": {"t": 10}, "font": {"size": 14}},
-        "legend": {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        "legend": {
+            "orientation": "h",
+            "x": 0.5,
+            "xanchor": "center",
+            "xref": "container",
+            "y": 0,
+            "yanchor": "bottom",
+            "yref": "container",
+        },
         "hovermode": "closest",
         "xaxis": _AXIS,
         "yaxis": _AXIS,
@@ -66,7 +74,10 @@ def gain_whiskers(rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def spans_decades(values: pd.Series) -> bool:
-    return bool(values.min() > 0 and values.max() >= 8 * values.min())
+    """Whether values are spread by ratio, and so suit a log axis."""
+    distinct = values.drop_duplicates()
+    crowded_low = len(distinct) < 3 or distinct.median() < distinct.max() / 3
+    return bool(distinct.min() > 0 and distinct.max() >= 8 * distinct.min() and crowded_low)
 
 
 def _sentence(text: str) -> str:

@@ -126,7 +126,7 @@ def _sheet_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
 
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         sheets = {name: rows for name in book.sheet_names if (rows := book.get_sheet_by_name(name).to_python())}
     except CalamineError as error:
         raise InputError(

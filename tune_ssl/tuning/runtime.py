@@ -23,6 +23,7 @@ _QUIET = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # Only the events at ASHA's rungs have a score.
     # The study's folder is the truth, so Tune's own snapshots, which grow with every trial, are of no use.
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
 }

@@ -97,7 +97,11 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
             raise InputError(f"A worker can't run tune-ssl: {cause}. Install this checkout on every node.") from error
 
     # A sliver of a GPU makes one visible, and fits beside the trials of other studies.
-    on_a_worker: dict[str, Any] = {"num_cpus": 0 if wants_gpus else 1, "num_gpus": GPU_SLIVER * wants_gpus, "max_calls": 1}
+    on_a_worker: dict[str, Any] = {
+        "num_cpus": 0 if wants_gpus else 1,
+        "num_gpus": GPU_SLIVER * wants_gpus,
+        "max_calls": 1,
+    }
     if not _nodes(needed):
         if not promised:
             raise InputError("No node of this cluster has a CPU or GPU for trials, and it can't grow. Add a worker.")

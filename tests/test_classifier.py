@@ -1,0 +1,137 @@
+"""From a user's files to labels for new texts."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tune_ssl
+from tests.helpers import run_cli, run_python, sets
+from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.sources import load_corpus
+from tune_ssl.errors import InputError
+
+LABELS = {"weather": "007", "cooking": "NA", "travel": "-1", "money": "=cmd|```"}
+STUDY = Path("studies/starter")
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    folder, corpus = tmp_path_factory.mktemp("own"), demo_corpus()
+    table = pd.DataFrame({"Message": corpus.validation.texts, "Category": map(LABELS.get, corpus.validation.labels)})
+    table.to_csv(folder / "tickets.csv", sep=";", index=False)
+    (folder / "inbox.txt").write_text("\n".join(corpus.documents[:100]).replace(". ", "\n"))
+    small = sets(
+        model="bag,feedforward", labels_per_class="2,4", lr=0.01, embedding_size=16, hidden_size=16, pretrain_epochs=3
+    )
+    done = run_cli(
+        "search",
+        "--space",
+        "starter",
+        "--labeled",
+        "tickets.csv",
+        "--unlabeled",
+        "inbox.txt",
+        "--seeds",
+        2,
+        *small,
+        cwd=folder,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "text from 'Message' and label from 'Category'" in done.stderr
+    return folder
+
+
+@pytest.fixture
+def study(searched):
+    shutil.copytree(searched / "studies", "studies")
+    return tune_ssl.Study.open(STUDY)
+
+
+@pytest.fixture(scope="module")
+def model(searched):
+    return tune_ssl.export(searched / STUDY, searched / "model", quiet=True)
+
+
+def validation_loss(folder, searched):
+    part = load_corpus(DataOptions(labeled=searched / "tickets.csv")).validation
+    probabilities = tune_ssl.load(folder).probabilities(part.texts)
+    return -np.mean([np.log(probabilities[label][row]) for row, label in enumerate(part.labels)])
+
+
+def test_each_label_budget_has_its_reference_and_its_figures(study):
+    assert study.reference.labels_per_class.tolist() == [2, 4]
+    assert {"label_worth", "along_labels_per_class"} <= set(study.figures())
+    assert not [column for column in study.trials if "test" in column]
+
+
+@pytest.mark.parametrize("arm", ["ssl", "supervised"])
+def test_an_export_gives_the_validation_loss_that_its_trial_recorded(study, searched, arm):
+    folder = tune_ssl.export(study, "model", arm=arm, quiet=True)
+    trials = study.trials[study.trials.configuration_id == study.tuned_gain[f"{arm}_id"][0]]
+    assert validation_loss(folder, searched) == pytest.approx(trials[f"{arm}_loss"].min(), abs=1e-5)
+    assert {path.name for path in folder.iterdir()} == {
+        "README.md",
+        "config.json",
+        "model.safetensors",
+        "tokenizer.json",
+    }
+    card = (folder / "README.md").read_text()
+    assert "not confirmed" in card and "| test" not in card and "````json" in card
+
+
+def test_confirm_scores_the_test_split_on_new_seeds_and_export_follows_it(study, searched):
+    done = run_cli("confirm", STUDY, "--seeds", 3)
+    assert done.returncode == 0 and "On 3 new seeds and the test split" in done.stdout, done.stderr
+    confirmed = tune_ssl.Study.open(STUDY)
+    rows = confirmed.confirmation
+    assert len(rows) == 6 and rows.test_loss.notna().all() and not set(rows.seed) & set(study.trials.seed)
+    assert confirmed.trials.equals(study.trials) and "3 new seeds" in confirmed.findings[0]
+    assert "The winners on new seeds" in (STUDY / "report.html").read_text()
+
+    done = run_cli("export", STUDY, "model")
+    assert done.returncode == 0 and "again" not in done.stderr, done.stderr
+    better = rows.groupby("arm").validation_loss.mean().idxmin()
+    assert validation_loss("model", searched) == pytest.approx(rows[rows.arm == better].validation_loss.min(), abs=1e-5)
+    assert "| test" in Path("model/README.md").read_text()
+
+
+def test_export_refuses_other_data_and_other_people_s_folders(study, searched):
+    with pytest.raises(InputError, match=r"not the data.*unlabeled texts differ"):
+        tune_ssl.export(study, "model", labeled=searched / "tickets.csv")
+    with pytest.raises(InputError, match="holds other files"):
+        tune_ssl.export(study, "studies")
+
+
+def test_predict_keeps_every_row_in_order_and_formulas_as_text(model):
+    texts = ["rain wind cold", "", '=HYPERLINK("x") pay cash price', "-5", "fry, pan\ntasty", "trip " * 9999]
+    pd.DataFrame({"id": range(6), "text": texts}).to_csv("new.csv", index=False)
+    done = run_cli("predict", model, "new.csv")
+    table = pd.read_csv(io.StringIO(done.stdout), dtype=str, keep_default_na=False)
+    assert table.text.tolist() == [*texts[:2], "'" + texts[2], *texts[3:]]
+    assert table.label[[0, 1, 2, 4]].tolist() == ["007", "", "'=cmd|```", "NA"]
+    in_python = tune_ssl.load(model).predict(texts)
+    assert in_python.label.isna().tolist() == (table.label == "").tolist()
+    np.testing.assert_allclose(pd.to_numeric(table.probability), in_python.probability, rtol=1e-5)
+    assert run_cli("predict", model, input=Path("new.csv").read_text()).stdout == done.stdout
+    assert len(run_cli("predict", model, "-", input="rain, wind\n\ncash, pay\n").stdout.splitlines()) == 4
+
+
+def test_a_model_loads_without_ray(model):
+    code = f"import sys, tune_ssl; print(tune_ssl.load({str(model)!r}).predict('rain').label[0], 'ray' in sys.modules)"
+    assert run_python(code).split() == ["007", "False"]
+
+
+def test_a_damaged_or_newer_model_is_explained(model):
+    shutil.copytree(model, "copy")
+    Path("copy/model.safetensors").write_bytes(b"oops")
+    with pytest.raises(InputError, match="damaged"):
+        tune_ssl.load("copy")
+    Path("copy/config.json").write_text(json.dumps({"tune_ssl_format": 99}))
+    with pytest.raises(InputError, match="Upgrade tune-ssl"):
+        tune_ssl.load("copy")
