@@ -174,3 +174,25 @@ def test_cost_and_stages_that_were_still_improving():
     assert study.cost.to_numpy().tolist() == [[1, 4, 4]] and study.still_improving.empty
     # With two epochs, the made-up curves are lowest in the last.
     assert len(made_up_study({"seeds": 2}, plausible(), "short", epochs=2).still_improving) == 6
+
+
+def test_the_tuned_gain_is_paired_over_common_seeds():
+    def losses(settings):
+        base = [1, 1.01, 1.3, 1.31, 1.3][settings.seed]
+        return (base, base + 0.1) if settings.lr == 0.01 else (base + 0.5, base + 0.05)
+
+    def status(settings):
+        return "diverged" if settings.lr == 0.1 and settings.seed > 1 else "completed"
+
+    study = made_up_study({"axes": {"lr": [0.1, 0.01]}, "seeds": 5}, losses, status=status)
+    assert study.tuned_gain.gain[0] == pytest.approx(-0.05)
+
+
+def test_few_labels_are_no_poor_tuning_and_a_control_is_no_winner():
+    space = {"axes": {"labels_per_class": [5, 50], "pretrain_epochs": [0, 5]}}
+    study = made_up_study(
+        space, lambda s: (10 / s.labels_per_class, (10 - bool(s.pretrain_epochs)) / s.labels_per_class)
+    )
+    assert study.findings[0].startswith("Pretraining helps in 2 of 2")
+    harmful = made_up_study({"axes": {"pretrain_epochs": [0, 5]}}, lambda s: (1, 1 + s.pretrain_epochs), "harmful")
+    assert harmful.tuned_gain.gain[0] == -5

@@ -14,8 +14,8 @@ import tune_ssl
 from tests.helpers import SMALL, assert_same_results, wait_for
 from tests.launch_files import AWS, OWN_MACHINES, config_of, edited
 from tests.made_up import made_up_study, plausible
-from tune_ssl.errors import InputError
-from tune_ssl.places import Place
+from tune_ssl.errors import InputError, StorageError
+from tune_ssl.places import Place, without_secrets
 from tune_ssl.results import locking
 from tune_ssl.service.copying import archive, unpack
 from tune_ssl.service.submitting import pack
@@ -80,7 +80,7 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
             cluster.shutdown()
     assert checked.call_count == 2
     assert "2 nodes with 1 CPU core, 1 GPU" in capsys.readouterr().err
-    assert "ActorDiedError" in (study.path / "ray.log").read_text()
+    assert "Raylet is terminated" in (study.path / "ray.log").read_text()
     assert_same_results(study, alone)
 
 
@@ -118,9 +118,9 @@ def test_a_submitted_command_carries_its_files_and_keeps_text_as_text():
     words = subprocess.run(
         echo, shell=True, capture_output=True, text=True, env={"TUNE_SSL_STUDIES": "s3://b/s"}
     ).stdout
-    expected = f"search --space space/mine.yaml --labeled {shlex.quote(f'labeled/{hostile}.csv')} --unlabeled unlabeled-1/texts"
-    expected += f" --unlabeled owner/name --set lr=0.1,0.2 --study {shlex.quote(f's3://b/s/{hostile}')}"
-    assert words.splitlines() == shlex.split(expected) and study == hostile and not Path("gotcha").exists()
+    expected = ["search", "--space", "space/mine.yaml", "--labeled", f"labeled/{hostile}.csv"]
+    expected += shlex.split("--unlabeled unlabeled-1/texts --unlabeled owner/name --set lr=0.1,0.2 --study")
+    assert words.splitlines() == [*expected, f"s3://b/s/{hostile}"] and study == hostile and not Path("gotcha").exists()
 
 
 def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp_path):
@@ -137,15 +137,19 @@ def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp
 def test_a_lease_refuses_a_second_writer_and_passes_on_when_its_holder_is_gone(monkeypatch):
     monkeypatch.setattr(locking, "RENEWAL_SECONDS", 0.1)
     study = Place.of("mock:///study")
-    with locking.locked(study):
-        with pytest.raises(InputError, match="Another search"), locking.locked(study):
-            pass
+    with locking.locked(study), pytest.raises(InputError, match="Another search"), locking.locked(study):
+        pass
     assert not locking.is_locked(study)
     (study / ".lock").write(b"left by a writer that died")
-    with locking.locked(study):
-        assert (study / ".lock").read() != b"left by a writer that died"
+    with locking.locked(study) as check:
+        check()
+        (study / ".lock").write(b"taken while this one slept")
+        with pytest.raises(StorageError, match="took over"):
+            check()
+    assert (study / ".lock").read() == b"taken while this one slept"
 
 
 def test_a_key_in_a_uri_is_never_stored_or_shown():
     request = Request("lr_dropout", study="s3://key:secret@bucket/study?region=us-east-1")
     assert "secret" not in request.command() + str(request.study_folder) + str(request.cache_folder)
+    assert without_secrets("s3://key:a/b@bucket/x?region=r&sig=secret") == "s3://bucket/x?region=r"

@@ -83,7 +83,8 @@ def uninterrupted(tmp_path_factory):
 
 
 def test_help_loads_nothing_heavy():
-    assert modules_after("--help") == modules_after("search", "--help") == ["0"]
+    assert modules_after("--help") == ["0"]
+    assert set(modules_after("search", "--help")) <= {"0", "pydantic"}  # typer loads that one itself.
 
 
 @pytest.mark.parametrize(

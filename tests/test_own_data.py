@@ -160,3 +160,19 @@ def test_starter_fits_the_data(rows, batch_size):
     assert (
         Agenda(Request.of("starter", options | {"set": {"batch_size": 7}})).configurations[0].settings.batch_size == 7
     )
+
+
+def test_held_out_texts_are_found_line_by_line_and_in_another_width():
+    table = tickets(a=20, b=20)
+    Path("inbox.txt").write_text("\n".join([*(table.text + "?"), "something else"]))
+    corpus = corpus_of(table.assign(text="Dear team\n" + table.text + "\uff1f"), unlabeled="inbox.txt")
+    assert len(corpus.documents) == len(corpus.train) + 1
+
+
+def test_a_column_number_is_for_the_labeled_table_and_a_shifted_label_is_refused():
+    unlabeled = pd.DataFrame({"text": ["hello there"], "id": [1]})
+    table = tickets(a=9, b=9)[["label", "text"]]
+    assert corpus_of(table, unlabeled=unlabeled, text_column=2, label_column=1).documents == ["hello there"]
+    Path("spare.csv").write_text(tickets(a=9, b=9).to_csv(index=False).replace("\n", ",,\n") + "hello, world,a,\n")
+    with pytest.raises(InputError, match="'hello', the label stands in an unnamed column"):
+        corpus_of("spare.csv")

@@ -120,7 +120,9 @@ def test_asha_keeps_rungs_remembers_them_and_pruned_trials_can_be_finished(insta
     assert lengths[poor.trial_id].tolist() == [[1]] * 2
     assert lengths[study.trials.trial_id[study.trials.dropout == 0.1]].tolist() == [[1, 3, 9, 27]] * 2
     assert tune_ssl.plan(SPACE, data="demo", set=changes, asha=True).trials_to_run == 0
-    assert search(set=changes).trials.status.tolist() == ["completed"] * 6
+    # A configuration that got through is not judged again on one more seed.
+    assert search(set=changes, asha=True, seeds=3).trials.query("dropout == 0.1").status.tolist() == ["completed"] * 3
+    assert search(set=changes).trials.query("seed < 2").status.tolist() == ["completed"] * 6
 
 
 def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monkeypatch):
@@ -132,7 +134,9 @@ def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monk
     assert Path("died").exists() and (study.trials.status == "completed").sum() == 6
     assert "raise ValueError" in (study.path / "ray.log").read_text()
     monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.JobTrainable)
-    assert search(set=changes).trials.status.tolist() == ["completed"] * 8
+    # A configuration that got through is not judged again on one more seed.
+    assert search(set=changes, asha=True, seeds=3).trials.query("dropout == 0.1").status.tolist() == ["completed"] * 3
+    assert search(set=changes).trials.query("seed < 2").status.tolist() == ["completed"] * 8
 
 
 def test_a_worker_that_always_dies_fails_its_trials(started):

@@ -6,11 +6,12 @@ import datasets
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tune_ssl.errors import InputError
-from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column, Table
+from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column
+from tune_ssl.tables.table import Table
 
 ROWS = [
     ["my card, sadly, broke", "NA"],
@@ -83,6 +84,7 @@ def test_tables_in_memory():
     st.sampled_from(",;\t"),
 )
 def test_any_text_survives_a_well_formed_file(texts, separator):
+    assume(not any("\t" in text and "\n" in text for text in texts) or separator != "\t")
     table = pd.DataFrame({"text": texts, "label": "x"})
     assert read(table.to_csv(index=False, sep=separator)) == table.to_numpy().tolist()
 
@@ -101,6 +103,29 @@ def test_any_text_survives_a_well_formed_file(texts, separator):
 )
 def test_quotes_never_merge_rows(content, rows):
     assert read(content) == rows
+
+
+def test_rare_layouts():
+    assert read('"text","label"\n"1","hi","a"\n"2","yo","b"\n') == [["hi", "a"], ["yo", "b"]]
+    assert read(",0,1\n0,hi,a\n1,yo,b\n", text=0, label=1) == [["hi", "a"], ["yo", "b"]]
+    assert read(workbook(data=[[None, "x", "y"], [None, "hi", "a"]]), "a.xlsx", text=2, label=3) == [["hi", "a"]]
+    assert read('text,label\n"say \\"hi\\" in C:\\temp",a\n') == [['say "hi" in C:\\temp', "a"]]
+    assert read("text,label\n'it's ok, really',a\n'two\nlines',b\n'c',a\n'd',a\n")[:2] == [
+        ["it's ok, really", "a"],
+        ["two\nlines", "b"],
+    ]
+    assert read("id,text\n1,a\n,\n\n3,b\n,\n", labeled=False, keep_blank=True) == [["a"], [""], ["b"]]
+
+
+@pytest.mark.parametrize("rows", [5000, 9999])
+def test_texts_of_several_lines_stay_whole_past_the_sample(rows):
+    texts = [f"Hello, ticket {number}\nmy card is lost\nKind regards, Ann" for number in range(rows)]
+    assert read(pd.DataFrame({"text": texts}).to_csv(index=False), labeled=False) == [[text] for text in texts]
+
+
+def test_a_label_that_is_a_usual_name_makes_no_header():
+    with pytest.raises(InputError, match=r"1\. Ticket"):
+        read("Ticket,Type\nhello,bug\nhow do I,question\nbye,bug\n", labeled=False)
 
 
 def test_json_numbers_keep_their_spelling():
@@ -143,6 +168,8 @@ def test_another_encoding_has_to_be_named(encoding):
         ("a", "id,Text\n1,hi\n", ["hi"]),
         ("a.csv", 'text\nhi, you\n"a, b"\nc|d\n', ["hi, you", "a, b", "c|d"]),
         ("a.csv", "id,text\n1,\n2,b\n", ["", "b"]),
+        ("a.txt", "id\ttext\n1\thi\n", ["hi"]),
+        ("a", '[\n  {"text": "hi"}\n]', ["hi"]),
     ],
 )
 def test_texts_without_labels(name, content, texts):
@@ -156,6 +183,8 @@ def test_texts_without_labels(name, content, texts):
         ("a.jsonl", "\n", "empty"),
         ("a.csv", f"text,label\n{PLAIN}hi, you,a\n{PLAIN}", "'hi', 'you', 'a' has 3 cells where the table has 2"),
         ("a.csv", f'text,label\n{PLAIN}"a, b",c\n"open,a\n{PLAIN}', "line 8|3 cells"),
+        ("a.csv", 'text,label\n"two\nlines",a\n"Great" service,b\n', "line 4"),
+        ("a.tsv", 'text\tlabel\tnote\n"open\ta\nnext\tb\tx\n15"\ta\n', "like several rows"),
         ("a.csv", "text,text,label\na,b,c\n", "2 columns named 'text'"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{oops\n', "line 2 is not JSON"),
         ("a.jsonl", json.dumps({"text": "a", "label": ["b", "c"]}), "not one text or one label"),

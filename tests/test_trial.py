@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -205,3 +206,13 @@ def test_a_long_stage_resumes_from_its_checkpoint_with_the_same_result(dataset, 
     claims.save_checkpoint(pair_of(settings, dataset, CPU).pretrain.checkpoint_key, replace(saved))
     (resumed,) = run_job(settings, dataset, "cache")
     assert curves(resumed) == curves(whole) and resumed.histories["pretrain"].seconds > 1e6
+
+
+def test_a_finished_stage_lets_go_of_its_memory(dataset):
+    gc.collect()
+    gc.disable()
+    try:
+        run_job(TINY, dataset, "cache", seeds=(0, 1))
+        assert not [each for each in gc.get_objects() if type(each) is runner.Training]
+    finally:
+        gc.enable()

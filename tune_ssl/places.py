@@ -3,8 +3,8 @@
 import contextlib
 import os
 import posixpath
+import re
 import secrets
-import urllib.parse
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from pyarrow import fs
 from tune_ssl.errors import InputError, StorageError
 
 PARTIAL_SUFFIX = ".partial"
+_HARMLESS_OPTIONS = ("region", "scheme", "endpoint_override")
 _WHOLE_UPLOADS = ("s3", "gcs", "abfs")
 """Object stores show a file only once all of it is there."""
 
@@ -37,7 +38,7 @@ class Place:
         try:
             system, path = fs.FileSystem.from_uri(str(where))
         except (OSError, ValueError) as error:
-            cause = str(error).replace(str(where), shown)
+            cause = str(error) if without_secrets(str(where)) == str(where) else "it is not a valid URI"
             raise InputError(
                 f"Can't open {shown}: {cause}. Give a folder, or a URI such as s3://bucket/study."
             ) from None
@@ -129,8 +130,9 @@ class Place:
 
 
 def without_secrets(where: str) -> str:
-    """A URI may hold a key and its secret, which no output or stored command should."""
-    parts = urllib.parse.urlsplit(where)
-    return (
-        where.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1) if "://" in where and parts.password else where
-    )
+    """A URI may hold a key or a signature, which no output or stored command should."""
+    if "://" not in where:
+        return where
+    address, _, query = re.sub(r"://[^/@:]*:.*@", "://", where).partition("?")
+    harmless = [option for option in query.split("&") if option.partition("=")[0] in _HARMLESS_OPTIONS]
+    return "?".join([address, "&".join(harmless)]) if harmless else address

@@ -26,11 +26,12 @@ class Cloud:
         self.ec2.create_key_pair(KeyName="tune-ssl")
         boto3.client("iam").create_instance_profile(InstanceProfileName="tune-ssl-head")
         self.s3.create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": "us-west-2"})
+        group = self.ec2.create_security_group(GroupName="lab", Description="lab", VpcId=vpc)["GroupId"]
         return {
             "~/.ssh/tune-ssl.pem": KEY,
             "ami-0123456789abcdef0": self.ec2.describe_images()["Images"][0]["ImageId"],
             "subnet-0123456789abcdef0": subnet,
-            "sg-0123456789abcdef0": self.ec2.create_security_group(GroupName="lab", Description="lab", VpcId=vpc)["GroupId"],
+            "sg-0123456789abcdef0": group,
             "my-bucket": BUCKET,
         }
 

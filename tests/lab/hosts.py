@@ -59,12 +59,14 @@ class Host:
     def __init__(self, *addresses):
         self.name = name = f"host{next(self.numbers)}"
         shell(f"""
-            ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name}; ip link set {name} master lab up
+            ip netns add {name}; ip link add {name} type veth peer name eth0 netns {name}
+            ip link set {name} master lab up
             for address in {" ".join(addresses)}; do ip -n {name} addr add $address/16 dev eth0; done
             ip -n {name} link set lo up; ip -n {name} link set eth0 up; ip -n {name} route add default via {GATEWAY}
         """)
         boot = f"""
-            mount -t tmpfs host /tmp; mount -t tmpfs host {HOME}; mount -t tmpfs host /dev/shm; cp {LAB}/bashrc {HOME}/.bashrc
+            mount -t tmpfs host /tmp; mount -t tmpfs host {HOME}; mount -t tmpfs host /dev/shm
+            cp {LAB}/bashrc {HOME}/.bashrc
             exec /usr/sbin/sshd -D -f {LAB}/sshd_config
         """
         apart = ["unshare", "--pid", "--uts", "--mount-proc", "--fork", "--kill-child"]

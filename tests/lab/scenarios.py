@@ -75,7 +75,19 @@ def test_own_machines(on_one_machine):
     config = launch_file(OWN_MACHINES, values)
     with cluster_up(config):
         # On the head, a search finds the cluster by itself.
-        search = ["tune-ssl", "search", "--space", "lr_dropout", "--data", "demo", "--quick", "--seeds", "1", "--set", "model=gru"]
+        search = [
+            "tune-ssl",
+            "search",
+            "--space",
+            "lr_dropout",
+            "--data",
+            "demo",
+            "--quick",
+            "--seeds",
+            "1",
+            "--set",
+            "model=gru",
+        ]
         output = ray("exec", config, shlex.join(search))
         assert "1 node with no trials" in output and "Results are in studies/lr_dropout" in output
         assert json.loads(tune_ssl("status", "lr_dropout", "--address", API, "--json"))["completed"] == 4
@@ -83,15 +95,30 @@ def test_own_machines(on_one_machine):
         stranger = run_cli("studies", env=os.environ | {"HOME": str(LAB)})
         assert stranger.returncode == 2 and "refused this client's token" in stranger.stderr
 
-        tune_ssl("submit", "--space", LAB / "mine.yaml", "--data", "demo", "--set", "pretrain_epochs=100000", "--study", "long")
+        tune_ssl(
+            "submit",
+            "--space",
+            LAB / "mine.yaml",
+            "--data",
+            "demo",
+            "--set",
+            "pretrain_epochs=100000",
+            "--study",
+            "long",
+        )
         wait_for(lambda: "pretrain, epoch" in tune_ssl("logs", "long"))
-        assert "running" in tune_ssl("studies") and "is running" in run_cli("submit", "--space", "wide", "--study", "long").stderr
+        assert (
+            "running" in tune_ssl("studies")
+            and "is running" in run_cli("submit", "--space", "wide", "--study", "long").stderr
+        )
         tune_ssl("stop", "long")
         assert "Interrupted" in tune_ssl("logs", "long") and "stopped" in tune_ssl("studies")
         assert "Results are in studies/lr_dropout" in tune_ssl("fetch", "lr_dropout")
     ray("down", "--yes", config)
     for host in head, worker:
-        inside = subprocess.run(["ip", "netns", "pids", host.name], capture_output=True, text=True, check=True).stdout.split()
+        inside = subprocess.run(
+            ["ip", "netns", "pids", host.name], capture_output=True, text=True, check=True
+        ).stdout.split()
         wait_for(lambda: not any(b"raylet" in read_or_nothing(f"/proc/{pid}/comm") for pid in inside))  # noqa: B023
         host.kill()
 

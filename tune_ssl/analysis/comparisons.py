@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from tune_ssl.analysis.intervals import ALPHA, estimate, holm, margin, p_values, seeds_needed
-from tune_ssl.analysis.labels import variant_names
+from tune_ssl.analysis.labels import settings_by_configuration, variant_names
 from tune_ssl.analysis.standings import completed, standings
 from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import STAGES
 
-HELPS, HURTS, CANT_TELL, ONE_SEED = "helps", "hurts", "can't tell", "one seed"
+HELPS, HURTS, CANT_TELL, ONE_SEED, CONTROL = "helps", "hurts", "can't tell", "one seed", "no pretraining"
 
 
 def number_compared(study: Results) -> int:
     """Every configuration that had two seeds or more. Pruning picks the lucky ones, so the pruned count too."""
-    return max(1, int((study.trials.configuration_id.value_counts() > 1).sum()))
+    return max(1, int((study.trials.configuration_id[study.trials.pretrain_epochs > 0].value_counts() > 1).sum()))
 
 
 def comparisons(study: Results) -> pd.DataFrame:
@@ -26,7 +26,9 @@ def comparisons(study: Results) -> pd.DataFrame:
     half, compared = margin(deviation / np.sqrt(seeds), seeds), number_compared(study)
     table["gain_low"], table["gain_high"] = mean - half, mean + half
     table["p_value"] = corrected = holm(p_values(mean, deviation, seeds), compared)
-    verdicts = np.select([seeds < 2, ~(corrected < ALPHA), mean > 0], [ONE_SEED, CANT_TELL, HELPS], HURTS)
+    control = settings_by_configuration(study).pretrain_epochs[table.index].to_numpy() == 0
+    cases = {CONTROL: control, ONE_SEED: seeds < 2, CANT_TELL: ~(corrected < ALPHA), HELPS: mean > 0}
+    verdicts = np.select(list(cases.values()), list(cases), HURTS)
     table["verdict"] = verdicts
     needed = np.maximum(seeds_needed(mean, deviation, compared), seeds + 1)
     table["seeds_needed"] = np.where(verdicts == CANT_TELL, needed, np.nan)
@@ -42,18 +44,19 @@ def by_seed(study: Results, column: str = "ssl_performance") -> pd.DataFrame:
 def tuned_gain(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     """One row, or none in an empty study: the best supervised configuration against the best SSL one.
 
-    Where any configuration has several seeds, those with one are passed over: they would win by luck.
+    Where any configuration has several seeds, those with one are passed over: they would win by luck. The
+    gain is over the seeds that both have.
     """
     if compared.empty:
         return pd.DataFrame()
     candidates = compared[compared.seeds > 1] if (compared.seeds > 1).any() else compared
-    supervised, ssl = (candidates.loc[candidates[loss].idxmin()] for loss in ("supervised_loss", "ssl_loss"))
+    pretrained = candidates[candidates.verdict != CONTROL]
+    supervised = candidates.loc[candidates.supervised_loss.idxmin()]
+    ssl = candidates.loc[(pretrained if len(pretrained) else candidates).ssl_loss.idxmin()]
     paired = (
         by_seed(study, "supervised_loss").loc[supervised.name] - by_seed(study, "ssl_loss").loc[ssl.name]
     ).dropna()
-    gain = supervised.supervised_loss - ssl.ssl_loss
-    over_common_seeds = estimate(paired if len(paired) else [gain])
-    half = (over_common_seeds.high - over_common_seeds.low) / 2
+    gain = estimate(paired if len(paired) else [supervised.supervised_loss - ssl.ssl_loss])
     row = {
         "supervised_id": supervised.name,
         "supervised_configuration": supervised.configuration,
@@ -63,9 +66,9 @@ def tuned_gain(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
         "ssl_configuration": ssl.configuration,
         "ssl_loss": ssl.ssl_loss,
         "ssl_accuracy": ssl.ssl_accuracy,
-        "gain": gain,
-        "gain_low": gain - half,
-        "gain_high": gain + half,
+        "gain": gain.value,
+        "gain_low": gain.low,
+        "gain_high": gain.high,
         "seeds": len(paired),
     }
     return pd.DataFrame([row])

@@ -25,7 +25,7 @@ def confirmed(study: "Analysis") -> pd.DataFrame:
 
 
 def better_arm(study: "Analysis") -> str:
-    """By validation loss, on the new seeds where there are any. The test split picks nothing. A tie goes to the cheaper."""
+    """By validation loss, on the new seeds where there are any. The test split picks nothing."""
     if len(study.confirmed):
         losses = study.confirmed.fillna({"validation_loss": float("inf")}).groupby("arm").validation_loss.mean()
         return "ssl" if losses["ssl"] < losses["supervised"] else "supervised"
@@ -50,11 +50,13 @@ def confirmation_sentence(study: "Analysis") -> str:
         if gain.high < 0
         else "the arms can't be told apart"
     )
+    verdict = verdict if len(loss) > 1 else "there can be no verdict"
     diverged = rows.seed.nunique() - len(loss)
     return (
         f"On {count(len(loss), 'new seed')} and the {split} split, {verdict}: the loss goes from "
-        f"{loss.supervised.mean():.3f} to {loss.ssl.mean():.3f}, a gain of {with_interval(*gain)}, and the accuracy from "
-        f"{accuracy.supervised.mean():.1%} to {accuracy.ssl.mean():.1%}, by {with_interval(*points, digits=1)} points."
+        f"{loss.supervised.mean():.3f} to {loss.ssl.mean():.3f}, a gain of {with_interval(*gain)}, "
+        f"and the accuracy from {accuracy.supervised.mean():.1%} to {accuracy.ssl.mean():.1%}, "
+        f"by {with_interval(*points, digits=1)} points."
         + f" Left out: {count(diverged, 'seed')} on which an arm diverged."
         * bool(diverged)
     )

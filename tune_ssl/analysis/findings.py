@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tune_ssl.analysis.analysis import Analysis
-from tune_ssl.analysis.comparisons import CANT_TELL, HELPS, HURTS, ONE_SEED, number_compared
+from tune_ssl.analysis.comparisons import CANT_TELL, CONTROL, HELPS, HURTS, ONE_SEED, number_compared
 from tune_ssl.analysis.confirmation import confirmation_sentence
 from tune_ssl.analysis.intervals import MAX_SEEDS_NEEDED
 from tune_ssl.analysis.labels import settings_by_configuration
@@ -23,11 +23,19 @@ def findings(study: Analysis) -> list[str]:
     if compared.empty:
         return ["No trial has completed, so there is nothing to compare yet.", *_left_out(study)]
     tuned = study.tuned_gain.iloc[0]
-    top = compared.loc[compared.ssl_performance.idxmax()]
+    pretrained = compared[compared.verdict != CONTROL]
+    if pretrained.empty:
+        best = f"The best supervised loss is {tuned.supervised_loss:.3f} ({tuned.supervised_configuration})."
+        return [
+            f"No trial pretrains, so there is no gain to judge. {best}",
+            *_reference(study, tuned),
+            *_left_out(study),
+        ]
+    top = pretrained.loc[pretrained.ssl_performance.idxmax()]
     answer = [_verdicts(study), _largest(top)]
     if len(compared) > 1:
         # Tuning the supervised arm alone would have brought most of the top gain.
-        if 0 < top.ssl_performance < 2 * (top.supervised_loss - tuned.supervised_loss):
+        if 0 < top.ssl_performance < 2 * (top.supervised_loss - _same_labels(study, top.name).supervised_loss.min()):
             answer.insert(
                 0, f"The largest gain comes from a poor supervised arm, so go by the tuned gain. {_tuned(tuned)}"
             )
@@ -56,7 +64,7 @@ def command_with_seeds(study: Analysis, seeds: int) -> str:
 
 
 def _verdicts(study: Analysis) -> str:
-    verdicts = study.comparisons.verdict
+    verdicts = study.comparisons.verdict[study.comparisons.verdict != CONTROL]
     judged = verdicts[verdicts != ONE_SEED]
     if judged.empty:
         above = int((study.comparisons.ssl_performance > 0).sum())
@@ -115,25 +123,32 @@ def _cost(study: Analysis, tuned: Any) -> str:
     )
 
 
+def _same_labels(study: Analysis, configuration: str) -> pd.DataFrame:
+    """The comparisons with the same label budget as this one. Having more labels is not a matter of tuning."""
+    budgets = settings_by_configuration(study).labels_per_class.fillna(0)
+    return study.comparisons[budgets[study.comparisons.index] == budgets[configuration]]
+
+
 def _reference(study: Analysis, tuned: Any) -> Iterator[str]:
-    settings = settings_by_configuration(study).labels_per_class.fillna(0)
-    budget = settings[tuned.ssl_id]
+    budget, alike = (
+        settings_by_configuration(study).labels_per_class.fillna(0)[tuned.ssl_id],
+        _same_labels(study, tuned.ssl_id),
+    )
     for reference in study.reference[study.reference.labels_per_class.fillna(0) == budget].itertuples():
-        alike = study.comparisons[settings[study.comparisons.index] == budget]
-        losses = pd.concat([alike.supervised_loss, alike.ssl_loss])
-        beaten = int((losses > reference.loss).sum())
+        losses = pd.concat([alike.supervised_loss, alike.ssl_loss[alike.verdict != CONTROL]])
+        beaten, best = int((losses > reference.loss).sum()), max(*alike.supervised_accuracy, *alike.ssl_accuracy)
         share = "every one" if beaten == len(losses) else f"{beaten:,}" if beaten else "none"
         yield (
             f"A TF-IDF logistic regression has a loss of {reference.loss:.3f} and {reference.accuracy:.1%} accuracy on "
-            f"the same labels, where the best network has {alike[['supervised_accuracy', 'ssl_accuracy']].max(axis=None):.1%}. "
+            f"the same labels; the best network has {best:.1%}. "
             f"By loss it beats {share} of the {len(losses):,} networks."
         )
 
 
 def _label_worth(study: Analysis) -> Iterator[str]:
     if "label_worth" in study.views and len(known := study.views["label_worth"].dropna(subset="worth")):
-        worths = (f"{row.labels_per_class} like {row.worth:.1f}" for row in known.itertuples())
-        yield f"In labels a class, pretraining makes {', '.join(worths)}, by the accuracy of the best network of each arm."
+        worths = ", ".join(f"{row.labels_per_class} are worth {row.worth:.1f}" for row in known.itertuples())
+        yield f"In labels a class, by each arm's best accuracy: with pretraining, {worths}."
 
 
 def _cautions(study: Analysis) -> Iterator[str]:

@@ -60,11 +60,15 @@ class _Cells:
         return (group for group in rows if len(group) > 1)
 
 
+def _fullest(rows: np.ndarray) -> np.ndarray:
+    """The rows that have the fullest set of seeds, with only those seeds."""
+    present = ~np.isnan(rows)
+    seeds = present[present.sum(1).argmax()]
+    return rows[(present == seeds).all(1)][:, seeds]
+
+
 def _pooled(contrasts: list[np.ndarray]) -> np.ndarray:
-    """For each seed, the mean of the contrasts that have the fullest set of seeds."""
-    present = ~np.isnan(np.array(contrasts))
-    fullest = present[present.sum(1).argmax()]
-    return np.array(contrasts)[(present == fullest).all(1)][:, fullest].mean(0)
+    return _fullest(np.array(contrasts)).mean(0)
 
 
 def _defined(contrasts: Iterable[np.ndarray]) -> list[np.ndarray]:
@@ -80,12 +84,13 @@ def _all_positive(alone: list[Estimate], together: list[Estimate]) -> tuple[str,
     return SUPPORTED if all(effect.low > 0 for effect in alone) else CANT_TELL, weakest
 
 
-def _widest_gap(gains: np.ndarray, pairs: int) -> Estimate | None:
+def _widest_gap(gains: np.ndarray, pairs: int) -> Estimate:
     """Its error is that of the whole group, which is better known, unless the pair's own is larger."""
-    gains = gains[:, ~np.isnan(gains).any(0)]
+    common = ~np.isnan(gains).any(0)
+    gains = gains[:, common] if common.sum() > 1 or len(_fullest(gains)) < 2 else _fullest(gains)
     count, seeds = gains.shape
     if not seeds:
-        return None
+        return Estimate(np.nan, np.nan, np.nan)
     gap = gains[gains.mean(1).argmax()] - gains[gains.mean(1).argmin()]
     if seeds == 1:
         return estimate(gap)
@@ -101,10 +106,10 @@ def _configuration(cells: _Cells) -> Result:
     repeated = [group[(~np.isnan(group)).sum(1) > 1] for group in groups]
     groups = [group for group in repeated if len(group) > 1] or groups
     pairs = sum(len(group) * (len(group) - 1) // 2 for group in groups)
-    effects = [effect for group in groups if (effect := _widest_gap(group, pairs))]
+    effects = [_widest_gap(group, pairs) for group in groups]
     if not effects:
         return Result()
-    effect = max(effects, key=lambda each: (each.low > 0, each.value))
+    effect = max(effects, key=lambda each: (each.low > 0, np.nan_to_num(each.value)))
     test = f"t-test in blocks of one seed, Bonferroni-corrected for {pairs:,} pairs"
     return Result(
         SUPPORTED if effect.low > 0 else CANT_TELL,

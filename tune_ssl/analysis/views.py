@@ -41,7 +41,7 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
 
 
 def label_worth(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
-    """For each label budget, each arm's best accuracy, and the budget at which the supervised arm matches the SSL one."""
+    """For each label budget, each arm's best accuracy, and the budget that the supervised arm needs to match."""
     if "labels_per_class" not in study.varied or compared.labels_per_class.nunique() < 2:
         return pd.DataFrame()
     table = compared.groupby("labels_per_class", as_index=False)[["supervised_accuracy", "ssl_accuracy"]].max()

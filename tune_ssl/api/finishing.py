@@ -44,7 +44,7 @@ def confirm(
     quiet: bool = False,
     **data: Any,
 ) -> Study:
-    """Run the best SSL and the best supervised configuration on seeds that the search never used, and score the test split.
+    """Run the best SSL and the best supervised configuration on new seeds, and score the test split.
 
     The result is `Study.confirmation`, and goes into the report. The data is read from where the search read it; if it
     has moved or came from memory, pass `search`'s data options again.
@@ -143,8 +143,9 @@ def export(
         (Place.of(target) / file).write(content)
     out.print(
         printable(
-            f"Saved the {'SSL' if arm == 'ssl' else arm} arm of {source.comparisons.configuration[name]}, seed {settings.seed}, in {target} "
-            f"({source.caption}).\nIts validation loss is {scores['validation_loss']:.4f}, where its trial recorded "
+            f"Saved the {arm.replace('ssl', 'SSL')} arm of {source.comparisons.configuration[name]}, "
+            f"seed {settings.seed}, in {target} ({source.caption}).\n"
+            f"Its validation loss is {scores['validation_loss']:.4f}, where its trial recorded "
             f"{losses.min():.4f}, and its accuracy {scores['validation_accuracy']:.1%}."
         )
     )

@@ -13,7 +13,8 @@ from tune_ssl.corpus.options import check_encoding
 from tune_ssl.corpus.tokenizing import well_formed
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import load
-from tune_ssl.tables.columns import TEXT_NAMES, Column, Table
+from tune_ssl.tables.columns import TEXT_NAMES, Column
+from tune_ssl.tables.table import Table
 
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?\Z)\s*[=+@-]|[\t\r]")
 """What a spreadsheet would run. A plain number is not."""
@@ -28,7 +29,7 @@ def predict(
     no_header: bool = False,
     encoding: str | None = None,
 ) -> None:
-    """Write CSV with the text, label and probability of each row of `file`, in order. The file `-` is standard input."""
+    """Write CSV with the text, label and probability of each row of `file`, in order. `-` is standard input."""
     check_encoding(encoding)
     path = Path(file).expanduser()
     if str(file) != "-" and (not path.exists() or path.is_dir()):
@@ -42,7 +43,9 @@ def predict(
             spool.flush()
             path = Path(spool.name)
         name = "standard input" if str(file) == "-" else str(file)
-        table = Table(path, [Column(TEXT_NAMES, "--text-column", text_column)], name, encoding, no_header)
+        table = Table(
+            path, [Column(TEXT_NAMES, "--text-column", text_column)], name, encoding, no_header, keep_blank=True
+        )
         header = [("text", "label", "probability")]
         for texts, predictions in classifier.predict_chunks(text for (text,) in table):
             labels = predictions.label.fillna("").tolist()

@@ -1,4 +1,4 @@
-"""The verbs that talk to a running cluster. `address` is its Jobs API, by default at the end of `ray dashboard`'s tunnel."""
+"""The verbs that talk to a running cluster. `address` is its Jobs API, by default `ray dashboard`'s tunnel."""
 
 import base64
 import json

@@ -160,11 +160,7 @@ def submit(space: Space, **options: Any) -> None:
     import shlex
 
     study = shlex.quote(tune_ssl.submit(space, **options))
-    print(
-        printable(
-            f"Submitted {study}. Follow it with `tune-ssl logs {study} --follow`, and get it with `tune-ssl fetch {study}`."
-        )
-    )
+    print(printable(f"Submitted {study}. `tune-ssl logs {study} -f` follows it, and `tune-ssl fetch {study}` gets it."))
 
 
 @app.command(help="List the studies submitted to a cluster.")

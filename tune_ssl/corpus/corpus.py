@@ -1,5 +1,6 @@
 """The text of a study, as it was read."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ from tune_ssl.hashing import digest
 
 
 def text_key(text: str) -> int:
-    """The same for copies of a text that differ in letter case or spacing. It also serves as a fixed random order."""
-    return xxh3_64_intdigest(" ".join(text.casefold().split()).encode(errors="replace"))
+    """The same for copies of a text that differ in letter case, spacing or width. It is also a fixed random order."""
+    return xxh3_64_intdigest(" ".join(unicodedata.normalize("NFKC", text).casefold().split()).encode(errors="replace"))
 
 
 @dataclass(frozen=True)

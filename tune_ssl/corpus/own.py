@@ -1,7 +1,6 @@
 """A corpus from the user's own tables and text files."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +11,16 @@ from tune_ssl.corpus.options import IN_MEMORY, DataOptions, is_path
 from tune_ssl.corpus.splits import hold_out, without
 from tune_ssl.corpus.unlabeled import Sample
 from tune_ssl.errors import InputError
-from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column, Table
+from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column
 from tune_ssl.tables.formats import KNOWN_SUFFIXES
 from tune_ssl.tables.hub import HubDataset
+from tune_ssl.tables.table import Table
 from tune_ssl.wording import count
 
 MAX_LABELED_ROWS = 2_000_000
 MAX_CLASSES = 10_000
 HELD_OUT = ("validation", "test")
+_NOT_DATA = (".", "~$", "__macosx", "thumbs.db", "desktop.ini")
 
 
 def own_corpus(options: DataOptions) -> Corpus:
@@ -34,10 +35,11 @@ def own_corpus(options: DataOptions) -> Corpus:
             tables[split] = given.get(split) or next(iter(given.values()))
     read = {split: _labeled(*table, options, notes) for split, table in tables.items()}
     # A dataset's own test split may have its labels withheld.
+    withheld = {"-1"} - set(read["train"][0].labels)
     parts = {
         split: part
         for split, (part, _) in read.items()
-        if len(part) or split == "train" or getattr(options, split) is not None
+        if set(part.labels) - withheld or split == "train" or getattr(options, split) is not None
     }
     name = tables["train"][0]
     _check_labels(name, parts["train"], notes)
@@ -54,7 +56,9 @@ def own_corpus(options: DataOptions) -> Corpus:
     if unscored := sorted(set(parts["train"].labels) - set(parts["validation"].labels)):
         notes.append(f"Trained on but too rare to validate: {count(len(unscored), 'label')}, such as '{unscored[0]}'.")
 
-    sample = Sample({text_key(text) for split in HELD_OUT for text in parts[split].texts})
+    # In a text file, each line of a held-out text would be a document of its own.
+    pieces = (piece for split in HELD_OUT for text in parts[split].texts for piece in {text, *text.splitlines()})
+    sample = Sample({text_key(piece) for piece in pieces if piece.strip()})
     _read_unlabeled(options, parts["train"], sample, notes)
     rows = sum(rows for _, rows in read.values())
     return Corpus(name, name, parts["train"], parts["validation"], sample.documents, parts["test"], False, notes, rows)
@@ -92,18 +96,28 @@ def _labeled(name: str, source: Any, options: DataOptions, notes: list[str]) -> 
         LabeledTexts(),
         Counter[str](),
     )
+    shifted: dict[int, list[str]] = {}
     for text, label in table:
         if not text.strip() or not label.strip():
             lacking["label" if text.strip() else "text"] += 1
             continue
+        if table.strays:
+            shifted[len(part)] = table.strays
         part.texts.append(text)
         part.labels.append(label.strip())
         if len(part) > MAX_LABELED_ROWS:
             raise InputError(f"{name} has more than {MAX_LABELED_ROWS:,} labeled rows. Give a sample of them.")
-    skipped = "".join(f"; skipped {count(rows, 'row')} with no {cell}" for cell, rows in lacking.items())
-    notes.append(
-        f"{name}: {count(len(part), 'row')}, text from '{table.headings[0]}' and label from '{table.headings[1]}'{skipped}."
-    )
+    usual = {label for row, label in enumerate(part.labels) if row not in shifted}
+    for row, strays in shifted.items():
+        if part.labels[row] not in usual and usual.intersection(strays):
+            raise InputError(
+                f"{name}: in the row {part.texts[row][:60]!r}, the label stands in an unnamed column. "
+                "Put double quotes around a text that holds the separator."
+            )
+    remarks = [f"; skipped {count(rows, 'row')} with no {cell}" for cell, rows in lacking.items()]
+    remarks += [f"; ignored cells in unnamed columns of {count(len(shifted), 'row')}"] * bool(shifted)
+    text, label = table.headings
+    notes.append(f"{name}: {count(len(part), 'row')}, text from '{text}' and label from '{label}'{''.join(remarks)}.")
     return part, len(part) + lacking.total()
 
 
@@ -111,8 +125,9 @@ def _check_labels(name: str, part: LabeledTexts, notes: list[str]) -> None:
     sizes = Counter(part.labels)
     if len(sizes) > MAX_CLASSES or (len(part) > 20 and len(sizes) > 0.75 * len(part)):
         raise InputError(
-            f"{name} has {len(sizes):,} different labels in {len(part):,} rows, such as {part.labels[0][:40]!r}. If that "
-            f"is the wrong column, choose with --label-column. Classes need several rows each, and may be {MAX_CLASSES:,}."
+            f"{name} has {len(sizes):,} different labels in {len(part):,} rows, such as {part.labels[0][:40]!r}. "
+            "If that is the wrong column, choose with --label-column. "
+            f"Classes need several rows each, and there may be {MAX_CLASSES:,} of them."
         )
     spellings = Counter(label.casefold() for label in sizes)
     if twins := sorted((label for label in sizes if spellings[label.casefold()] > 1), key=str.casefold):
@@ -127,35 +142,33 @@ def _read_unlabeled(options: DataOptions, train: LabeledTexts, sample: Sample, n
     for source in options.unlabeled:
         splits = _tables(source, "unlabeled")
         name, table = splits.get("train") or next(iter(splits.values()))
-        tables = [(name, table)]
-        if isinstance(table, Path) and table.is_dir():
-            files = (
-                file
-                for file in sorted(table.rglob("*"))
-                if not any(part.startswith(".") for part in file.relative_to(table).parts)
-            )
-            tables = [(str(file), file) for file in files if file.is_file()]
+        files = visible_files(table) if isinstance(table, Path) and table.is_dir() else None
+        tables = [(name, table)] if files is None else [(str(file), file) for file in files if file.stat().st_size]
         size = sum(each.stat().st_size for _, each in tables if isinstance(each, Path))
+        column, texts, headings = Column(TEXT_NAMES, "--text-column", options.text_column, or_usual=True), 0, set()
         with tqdm(
             desc=f"Reading {name}", total=size or None, unit="B", unit_scale=True, delay=1, leave=False, disable=None
         ) as bar:
-            texts = 0
-            for each in tables:
-                for text in _texts(*each, options):
-                    sample.add([text])
-                    bar.update(len(text) + 1)
-                    texts += bool(text)
+            for shown, each in tables:
+                rows = Table(each, [column], shown, options.encoding, options.no_header)
+                for row in rows:
+                    sample.add(row)
+                    bar.update(len(row[0]) + 1)
+                    texts += bool(row[0])
+                headings.update(rows.headings)
         if not texts:
             raise InputError(f"--unlabeled: {name} holds no text.")
-        notes.append(f"{name}: {count(texts, 'unlabeled text')}.")
+        notes.append(f"{name}: {count(texts, 'unlabeled text')}, from {', '.join(map(repr, sorted(headings)))}.")
     if sample.removed:
         notes.append(f"Removed {count(sample.removed, 'unlabeled text')} found in the validation or test split.")
     if sample.share < 1:
-        notes.append(
-            f"Pretraining draws from a random {sample.share:.1%} of the unlabeled texts, which is what memory is kept for."
-        )
+        notes.append(f"Pretraining draws from a random {sample.share:.1%} of the unlabeled texts, to bound memory.")
 
 
-def _texts(name: str, source: Any, options: DataOptions) -> Iterator[str]:
-    column = Column(TEXT_NAMES, "--text-column", options.text_column, or_usual=True)
-    return (text for (text,) in Table(source, [column], name, options.encoding, options.no_header))
+def visible_files(folder: Path) -> list[Path]:
+    """Without hidden files, and those that an operating system or Office leaves about."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(part.lower().startswith(_NOT_DATA) for part in file.relative_to(folder).parts)
+    ]

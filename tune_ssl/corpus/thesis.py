@@ -6,8 +6,9 @@ from typing import Any
 
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.errors import InputError
-from tune_ssl.tables.columns import Column, Table
+from tune_ssl.tables.columns import Column
 from tune_ssl.tables.hub import HubDataset
+from tune_ssl.tables.table import Table
 
 SPLITS = ("train", "test")
 FOLDER_FILES = ("banking77/train.csv", "banking77/test.csv", "20newsgroups/train.parquet", "20newsgroups/test.parquet")
@@ -25,7 +26,8 @@ def from_folder(folder: Path) -> Corpus:
     if missing := [name for name in FOLDER_FILES if not (folder / name).is_file()]:
         raise InputError(
             f"{folder} lacks {', '.join(missing)}. A data folder holds banking77/train.csv and test.csv (columns text, "
-            "category) and 20newsgroups/train.parquet and test.parquet (text, label_text). For your own texts, use --labeled."
+            "category) and 20newsgroups/train.parquet and test.parquet (text, label_text). "
+            "For your own texts, use --labeled."
         )
     return _assemble(
         f"the folder {folder}", str(folder), [(str(folder / name), folder / name) for name in FOLDER_FILES]

@@ -72,7 +72,7 @@ class Splitter:
         return [self.tokens(" ".join(words)) for words in sentences] if self.vocabulary else sentences
 
     def standalone(self, vocabulary: Sequence[str]) -> str:
-        """The JSON of a `tokenizers.Tokenizer` that gives a text the numbers that a dataset with this vocabulary has."""
+        """The JSON of a `tokenizers.Tokenizer` that gives a text its numbers under this vocabulary."""
         numbers = {word: number for number, word in enumerate(vocabulary)}
         return (
             self._tokenizer if self.vocabulary else self._pipeline(models.WordLevel(numbers, SPECIAL_TOKENS[UNKNOWN]))

@@ -35,16 +35,14 @@ def trained_model(
         job = job_on(
             ran_on if ran_on.device == here.device and "bf16" not in {ran_on.precision} - {here.precision} else here
         )
-        note(
-            f"Training seed {settings.seed} again for its weights, on the {job.hardware.device.replace('cuda', 'gpu').upper()}."
-        )
+        note(f"Training seed {settings.seed} again for its weights, on {job.hardware.device}.")
         with contextlib.closing(JobRunner(job, dataset, Claims(cache), "export", lanes=2).events()) as events:
             (outcome,) = (event for event in events if isinstance(event, Outcome))
         stage = job.pair(settings, settings.seed, dataset).finetune
         entry = cache.read(stage.key)
         if entry is None or not entry.tensors:
             raise InputError(
-                f"Training it again failed: {outcome.error or 'it diverged'}. Try on the hardware that the study ran on."
+                f"Training it again failed: {outcome.error or 'it diverged'}. Try the study's own hardware."
             )
     config = ModelConfig(
         stage.network,

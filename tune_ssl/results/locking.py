@@ -4,7 +4,7 @@ import contextlib
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from filelock import FileLock, Timeout
 
@@ -34,12 +34,13 @@ def is_locked(study: Place) -> bool:
 
 
 @contextlib.contextmanager
-def locked(study: Place) -> Iterator[None]:
-    with (_file_lock if study.local else _lease)(study):
+def locked(study: Place) -> Iterator[Callable[[], None]]:
+    """Yields a check to call before each write, which raises if another writer has taken over."""
+    with (_file_lock if study.local else _lease)(study) as check:
         for name in study.files():
             if name.startswith(".") and name.endswith(PARTIAL_SUFFIX):
                 (study / name).delete()
-        yield
+        yield check
 
 
 def _taken(study: Place) -> InputError:
@@ -50,7 +51,7 @@ def _taken(study: Place) -> InputError:
 
 
 @contextlib.contextmanager
-def _file_lock(study: Place) -> Iterator[None]:
+def _file_lock(study: Place) -> Iterator[Callable[[], None]]:
     """The system lets go of it when its holder dies."""
     lock = FileLock((study / LOCK_FILE).path)
     try:
@@ -61,13 +62,13 @@ def _file_lock(study: Place) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Can't make a study at {study}: {error}. Choose another folder with --study.") from error
     try:
-        yield
+        yield lambda: None
     finally:
         lock.release()
 
 
 @contextlib.contextmanager
-def _lease(study: Place) -> Iterator[None]:
+def _lease(study: Place) -> Iterator[Callable[[], None]]:
     lease = study / LOCK_FILE
     if earlier := lease.read():
         for _ in range(MISSED_RENEWALS):
@@ -82,16 +83,23 @@ def _lease(study: Place) -> Iterator[None]:
     if lease.read() != mine:
         raise _taken(study)
 
+    def check() -> None:
+        if not (lease.read() or b"").startswith(mine):
+            raise StorageError(f"Another search took over {study} while this one was out of touch, so this one stops.")
+
     def renew() -> None:
         while not ended.wait(RENEWAL_SECONDS):
             with contextlib.suppress(StorageError):  # The search's own next write reports it.
-                lease.write(secrets.token_hex(16).encode())
+                check()
+                lease.write(mine + secrets.token_hex(8).encode())
 
     ended, renewing = threading.Event(), threading.Thread(target=renew, daemon=True)
     renewing.start()
     try:
-        yield
+        yield check
     finally:
         ended.set()
         renewing.join()
-        lease.delete()
+        with contextlib.suppress(StorageError):
+            check()
+            lease.delete()

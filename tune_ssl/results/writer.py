@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -60,8 +60,14 @@ def _marks(description: Mapping[str, Any]) -> dict[str, Any]:
 class StudyWriter:
     """Use it while holding `locking.locked`."""
 
-    def __init__(self, folder: Place, description: dict[str, Any], existing: Results | None):
-        self.folder = folder
+    def __init__(
+        self,
+        folder: Place,
+        description: dict[str, Any],
+        existing: Results | None,
+        check_lock: Callable[[], None] = lambda: None,
+    ):
+        self.folder, self._check_lock = folder, check_lock
         self._marks = _marks(description)
         self._tables = {
             name: getattr(existing, name) if existing else schema.table_of(name) for name in schema.TRIAL_TABLES
@@ -88,6 +94,7 @@ class StudyWriter:
 
     def save(self, progress: Mapping[str, Any], journal: bytes | None = None) -> None:
         started = time.monotonic()
+        self._check_lock()
         if journal and journal != self._journal:
             (self.folder / schema.JOURNAL_FILE).write(journal)
             self._journal = journal

@@ -3,12 +3,12 @@
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.own import visible_files
 from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
 from tune_ssl.places import without_secrets
@@ -20,7 +20,7 @@ MAX_SHIPPED_BYTES = 500 * 2**20
 
 
 def on_the_head(place: str) -> str:
-    """A study or cache as a word for the head's shell. A bare name is under its studies, never in a job's own folder."""
+    """A study or cache as a word for the head's shell. A bare name goes with its studies, where it lasts."""
     if without_secrets(place) != place:
         raise InputError(
             "A job's command is visible to the cluster's users. Leave the key out of the URI, and give the head a role."
@@ -35,7 +35,7 @@ def head_command(*words: str) -> str:
 
 
 def pack(request: Request, folder: Path) -> tuple[str, str]:
-    """Copy the request's local files into `folder`. Return the study's name, and the command that searches with them."""
+    """Copy the request's local files into `folder`. Return the study's name, and the command that uses them."""
     copies: dict[Path, Path] = {}
 
     def shipped(source: object, name: str) -> str:
@@ -45,16 +45,15 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
         if not path.exists():
             return str(source)  # A Hub id, or a path on the head.
         target = Path(name, path.resolve().name)
-        files = [
-            file for file in path.rglob("*") if not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-        if name == "data":
-            files = [path / file for file in FOLDER_FILES]
-        copies.update(
-            {file: target / file.relative_to(path) for file in files if file.is_file()}
-            if path.is_dir()
-            else {path: target}
-        )
+        if path.is_dir():
+            files = (
+                [path / file for file in FOLDER_FILES if (path / file).is_file()]
+                if name == "data"
+                else visible_files(path)
+            )
+            copies.update({file: target / file.relative_to(path) for file in files})
+        else:
+            copies[path] = target
         return str(target)
 
     space = request.space
@@ -65,8 +64,8 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
     data: DataOptions = request.data.map_sources(shipped)
     if (size := sum(file.stat().st_size for file in copies)) > MAX_SHIPPED_BYTES:
         raise InputError(
-            f"The data is {size / 2**20:,.0f} MiB, and a job can carry {MAX_SHIPPED_BYTES // 2**20}. Copy it to the head "
-            "with `ray rsync-up`, and give its path there."
+            f"The data is {size / 2**20:,.0f} MiB, and a job can carry {MAX_SHIPPED_BYTES // 2**20}. "
+            "Copy it to the head with `ray rsync-up`, and give its path there."
         )
     for source, target in copies.items():
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
@@ -74,5 +73,5 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
 
     study = str(request.study or request.resolved_space.name)
     places = ["--study", on_the_head(study), *(["--cache", on_the_head(str(request.cache))] if request.cache else [])]
-    words = replace(request, space=space, data=data, study=None, cache=None, address=None).words()
+    words = request.words(space=space, data=data, study=None, cache=None, address=None)
     return study, head_command(shlex.join(words), *places)

@@ -1,33 +1,19 @@
-"""Finding the wanted columns of a table, and reading them row by row."""
+"""Finding a table's header, and the wanted columns in it."""
 
-import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tune_ssl.errors import InputError
-from tune_ssl.tables.formats import HEADER_SEARCH_ROWS, Row, as_text, file_rows, format_of, memory_rows
+from tune_ssl.tables.formats import HEADER_SEARCH_ROWS
 
 TEXT_NAMES = (
-    "text",
-    "sentence",
-    "utterance",
-    "query",
-    "message",
-    "body",
-    "content",
-    "review",
-    "comment",
-    "tweet",
-    "question",
-    "description",
-    "document",
-)
+    "text", "sentence", "utterance", "query", "message", "body", "content", "review", "comment", "tweet", "question",
+    "description", "document",
+)  # fmt: skip
 LABEL_NAMES = ("label_text", "label", "labels", "category", "intent", "class", "target", "sentiment", "topic", "tag")
-SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -43,14 +29,12 @@ class Column:
 
     @property
     def number(self) -> int | None:
-        return int(self.chosen) if self.chosen is not None and str(self.chosen).isdecimal() else None
+        return int(self.chosen) if str(self.chosen).isdecimal() and self.chosen is not None else None
 
-    def find(self, header: Sequence[str]) -> int | None:
+    def named_in(self, header: Sequence[str]) -> int | None:
         names = [name.strip().lower() for name in header]
-        if self.number is not None and 1 <= self.number <= len(header):
-            return self.number - 1
-        chosen = [] if self.chosen is None else [str(self.chosen).strip().lower()]
-        for name in [*chosen, *(self.names if self.or_usual or not chosen else [])]:
+        chosen = [] if self.chosen is None or self.number is not None else [str(self.chosen).strip().lower()]
+        for name in [*chosen, *(self.names if self.or_usual or self.chosen is None else [])]:
             if names.count(name) > 1:
                 raise InputError(
                     f"it has {names.count(name)} columns named '{name}'. Choose one by its number with {self.option}."
@@ -59,147 +43,87 @@ class Column:
                 return names.index(name)
         return None
 
+    def find(self, header: Sequence[str]) -> int | None:
+        if (place := self.named_in(header)) is not None or self.number is None:
+            return place
+        # pandas calls unnamed columns 0, 1, 2. In any other header a number is a place.
+        if all(name.isdecimal() for name in header if name) and str(self.number) in header:
+            return list(header).index(str(self.number))
+        return self.number - 1 if 1 <= self.number <= len(header) else None
 
-class Table:
-    """The wanted columns of a file or of a table in memory, as text. Title rows and blank rows are passed over."""
 
-    def __init__(
-        self, source: Any, columns: Sequence[Column], name: str, encoding: str | None = None, no_header: bool = False
+class Layout(NamedTuple):
+    header: list[str]
+    """Blank where there is none."""
+    places: list[int]
+    """Of the wanted columns."""
+    start: int
+    """The first row of data."""
+
+
+def names_columns(row: Sequence[str], columns: Sequence[Column]) -> bool:
+    named = [column for column in columns if column.number is None or column.or_usual]
+    return bool(named) and all(column.named_in(row) is not None for column in named)
+
+
+def with_header(sample: list[list[str]], columns: Sequence[Column], typed: bool) -> Layout:
+    """`sample` is the first rows that aren't blank. Only a `typed` table can have titles above its header."""
+    start = _header_row(sample[:HEADER_SEARCH_ROWS], columns) + 1 if typed else 1
+    header, rows = sample[start - 1], sample[start:]
+    if (
+        len(rows) > 1
+        and all(len(row) == len(header) + 1 for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
     ):
-        self.name, self._source, self._columns = name, source, columns
-        self._encoding, self._no_header = encoding, no_header
-        self.headings: list[str] = []
-        """What the columns turned out to be called, once reading has begun."""
-
-    def __iter__(self) -> Iterator[list[str]]:
-        try:
-            yield from self._read()
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from error.__cause__
-        except OSError as error:
-            raise InputError(f"{self.name} can't be read: {error.strerror or error}.") from error
-
-    def _read(self) -> Iterator[list[str]]:
-        kind = self._kind()
-        if kind == "lines":
-            self.headings = ["each line"]
-            yield from file_rows(self._source, kind, self._encoding, self._is_header)
-            return
-        all_rows = file_rows(self._source, kind, self._encoding, self._is_header) if kind else memory_rows(self._source)
-        # Only a typed file has blank rows that stand for nothing, a title, or no header.
-        typed = kind in ("delimited", "spreadsheet")
-        rows = filter(_has_content, all_rows) if typed else all_rows
-        sample = list(itertools.islice(rows, SAMPLE_ROWS))
-        if not sample or not sample[0]:
-            raise InputError("it is empty.")
-        header, places, start = self._locate(sample, typed)
-        self.headings = [header[place] if header else f"column {place + 1}" for place in places]
-        width = len(header) if header else _usual_width(sample)
-        for row in itertools.chain(sample[start:], rows):
-            if len(row) != width:
-                if _has_content(row[width:]):
-                    raise InputError(
-                        f"the row {str(row)[1:-1][:80]} has {len(row)} cells where the table has {width}. "
-                        "Put double quotes around a text that holds the separator."
-                    )
-                row = row + [""] * width
-            cells = [as_text(row[place]) for place in places]
-            if not (
-                typed and cells == self.headings and list(map(as_text, row)) == header
-            ):  # Files joined end to end repeat their header.
-                yield cells
-
-    def _kind(self) -> str | None:
-        if not isinstance(self._source, Path):
-            return None
-        kind = format_of(self._source)
-        if kind not in (None, "lines"):
-            return kind
-        if len(self._columns) > 1 or (
-            kind is None and self._columns[0].chosen is not None and not self._columns[0].or_usual
-        ):
-            return "delimited"
-        if kind is None and not self._no_header:
-            # Text that only has a line of its own for each row is no table; one that names its text column is.
-            with contextlib.closing(file_rows(self._source, "lines", self._encoding, self._is_header)) as lines:  # type: ignore[type-var]
-                first = next(lines, [""])[0]
-            if any(self._is_header([cell.strip(' "') for cell in first.split(separator)]) for separator in "\t;,|"):
-                return "delimited"
-        return "lines"
-
-    def _is_header(self, row: list[str]) -> bool:
-        named = [column for column in self._columns if column.number is None]
-        return bool(named) and not self._no_header and all(column.find(row) is not None for column in named)
-
-    def _locate(self, sample: list[Row], typed: bool) -> tuple[list[str], list[int], int]:
-        """The header, the place of each wanted column, and the first row of data."""
-        texts = [
-            [cell if isinstance(cell, str) else str(cell) for cell in row]
-            for row in sample[: HEADER_SEARCH_ROWS if typed else 2]
-        ]
-        if typed and self._no_header:
-            places = self._places_without_header(sample)
-            if None not in places:
-                return [], places, 0  # type: ignore[return-value]
-            raise self._not_found([], texts[0])
-        filled = Counter(sum(map(bool, row)) for row in texts).most_common(1)[0][0]
-        first_full = (
-            next(number for number, row in enumerate(texts) if sum(map(bool, row)) >= min(2, filled)) if typed else 0
-        )
-        number = next(
-            (number for number, row in enumerate(texts if typed else texts[:1]) if self._is_header(row)), first_full
-        )
-        header = texts[number]
-        places = [column.find(header) for column in self._columns]
-        if None in places or len(set(places)) < len(places):
-            raise self._not_found(header, texts[number + 1] if number + 1 < len(texts) else [])
-        if typed and len(places) > 1 and not self._is_header(header):
-            label = places[1]
-            if any(row[label:][:1] == sample[number][label:][:1] for row in sample[number + 1 :]):
-                raise InputError(
-                    f"its first row looks like data, with the label '{header[label or 0]}'. If it has no header, add --no-header."
-                )
-        return header, places, number + 1  # type: ignore[return-value]
-
-    def _places_without_header(self, sample: list[Row]) -> list[int | None]:
-        width = _usual_width(sample)
-        places = [column.find([""] * width) for column in self._columns]
-        filled = [place for place in range(width) if any(_has_content(row[place : place + 1]) for row in sample)]
-        if len(filled) == len(places) and all(column.chosen is None for column in self._columns):
-            # Of a text and a label, the text is the one with more different values, or else the longer.
-            def variety(place: int) -> tuple[int, int]:
-                cells = [as_text(row[place]) for row in sample if len(row) > place]
-                return len(set(cells)), sum(map(len, cells))
-
-            filled.sort(key=variety, reverse=True)
-            return [*filled]
-        return places
-
-    def _not_found(self, header: list[str], example: list[str]) -> InputError:
-        listed = [
-            f"  {number}. {name[:30] or '(no name)'}: {cell[:50]!r}"
-            for number, (name, cell) in enumerate(itertools.zip_longest(header, example, fillvalue=""), start=1)
-        ]
-        missing = [column for column in self._columns if not header or column.find(header) is None] or self._columns
-        wanted = " and ".join(
-            f"'{column.chosen or (column.option and column.option[2:-7]) or column.names[0]}'" for column in missing
-        )
-        options = " and ".join(f"{column.option} NAME|NUMBER" for column in missing if column.option)
-        remedy = (
-            f"Choose with {options}" + ", and add --no-header if the first row is data" * bool(header)
-            if options
-            else "Name them so in its header"
-        )
-        return InputError(
-            "\n".join(
-                [f"found no column of its own for {wanted}. Its columns, with a sample:", *listed[:20], remedy + "."]
-            )
-        )
+        header = (
+            ["", *header] if all(row[0].isdecimal() for row in rows) else header
+        )  # R names no column for its row numbers.
+    found = [column.find(header) for column in columns]
+    places = [place for place in found if place is not None]
+    if len(set(places)) < len(columns):
+        raise _not_found(columns, header, rows[0] if rows else [])
+    if typed and len(places) > 1 and not names_columns(header, columns) and header[places[0]] != str(columns[0].chosen):
+        label = header[places[1]]
+        if any(row[places[1] :][:1] == [label] for row in rows):
+            raise InputError(f"its first row looks like data, with the label '{label}'. If so, add --no-header.")
+    return Layout(header, places, start)
 
 
-def _has_content(row: Row) -> bool:
-    return any(cell.strip() if isinstance(cell, str) else cell is not None for cell in row)
+def without_header(sample: list[list[str]], columns: Sequence[Column]) -> Layout:
+    blank = [""] * Counter(map(len, sample)).most_common(1)[0][0]
+    cells = [[row[place] for row in sample if len(row) > place] for place in range(len(blank))]
+    places = [place for place, column in enumerate(cells) if any(column)]
+    if len(places) == len(columns) and all(column.chosen is None or column.or_usual for column in columns):
+        # Of a text and a label, the text is the one with more different values, or else the longer.
+        places.sort(key=lambda place: (len(set(cells[place])), sum(map(len, cells[place]))), reverse=True)
+    else:
+        places = [place for column in columns if (place := column.find(blank)) is not None]
+    if len(set(places)) != len(columns):
+        raise _not_found(columns, [], sample[0])
+    return Layout(blank, places, 0)
 
 
-def _usual_width(rows: list[Row]) -> int:
-    return Counter(map(len, rows)).most_common(1)[0][0]
+def _header_row(rows: list[list[str]], columns: Sequence[Column]) -> int:
+    filled = [sum(map(bool, row)) for row in rows]
+    for number, row in enumerate(rows):
+        # One word such as "question" may well be a label, so alone it marks a header only below shorter rows.
+        sure = len(columns) > 1 or "text" in map(str.lower, row) or max(filled[:number], default=0) < filled[number]
+        if sure and names_columns(row, columns):
+            return number
+    usual = Counter(filled).most_common(1)[0][0]
+    return next(number for number, cells in enumerate(filled) if cells >= min(2, usual))
+
+
+def _not_found(columns: Sequence[Column], header: list[str], example: list[str]) -> InputError:
+    listed = [
+        f"  {number}. {name[:30] or '(no name)'}: {cell[:50]!r}"
+        for number, (name, cell) in enumerate(itertools.zip_longest(header, example, fillvalue=""), start=1)
+    ]
+    missing = [column for column in columns if not header or column.find(header) is None] or columns
+    wanted = " and ".join(f"'{column.chosen or column.names[0].removesuffix('_text')}'" for column in missing)
+    if options := " and ".join(f"{column.option} NAME|NUMBER" for column in missing if column.option):
+        remedy = f"Choose with {options}" + ", and add --no-header if the first row is data" * bool(header)
+    else:
+        remedy = "Name them so in its header"
+    lines = [f"found no column of its own for {wanted}. Its columns, with a sample:", *listed[:20], remedy + "."]
+    return InputError("\n".join(lines))

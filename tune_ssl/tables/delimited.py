@@ -1,42 +1,51 @@
 """Rows of CSV and TSV files, parsed strictly by the `csv` module.
 
-The dialect is the one that gives the rows one width. Sniffers won't do for free text: they take two apostrophes for
-a quoted cell and merge the rows between them, or skip as a preamble every row above one with a stray separator.
+The separator is the one that the header shows, or that gives the rows one width. Sniffers won't do for free text:
+they take two apostrophes for a quoted cell and merge the rows between them, or skip as a preamble every row above
+one with a stray separator.
 """
 
-import contextlib
 import csv
+import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
 
 from tune_ssl.errors import InputError
 
 SEPARATORS = "\t;,|"
+ONE_COLUMN = "\0"
+"""A separator that no line holds."""
 MAX_CELL_CHARACTERS = 2**24
 SAMPLE_CHARACTERS = 2**18
-_QUOTINGS = [{"quotechar": quote, "escapechar": escape} for quote in "\"'" for escape in (None, "\\")]
+MAX_SINGLE_QUOTED_LINES = 100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 
 def delimited_rows(file: IO[str], is_header: Callable[[list[str]], bool]) -> Iterator[list[str]]:
-    """`file` has to be seekable. A line that `is_header` settles the separator."""
+    """`file` has to be seekable."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     sample = file.readlines(SAMPLE_CHARACTERS)
     separator = _separator(sample, is_header)
     file.seek(0)
-    if separator == "\t" and _is_one_row_a_line(file):
-        # Programs write such files with no quoting at all, so a quote that opens may never close.
-        file.seek(0)
+    # Programs write such files with no quoting at all, so a quote that opens may never close.
+    unquoted = separator == "\t" and _is_one_row_a_line(file)
+    file.seek(0)
+    if unquoted:
         yield from ([_unquoted(cell) for cell in line.rstrip("\n").split("\t")] for line in file)
         return
-    file.seek(0)
-    dialect = max(({"delimiter": separator, **quoting} for quoting in _QUOTINGS), key=lambda each: _fit(sample, each))
-    rows, start = _reader(file, dialect), 1
+    rows, start = (
+        csv.reader(
+            _with_standard_quotes(file, sample, separator), delimiter=separator, strict=True, skipinitialspace=True
+        ),
+        1,
+    )
     try:
         for row in rows:
+            if separator == "\t" and any(cell.count("\t") >= cell.count("\n") > 0 for cell in row):
+                raise csv.Error("it has a quoted cell that looks like several rows")
             yield row
             start = rows.line_num + 1
     except csv.Error as error:
@@ -46,45 +55,77 @@ def delimited_rows(file: IO[str], is_header: Callable[[list[str]], bool]) -> Ite
         ) from error
 
 
-def _reader(lines: Any, dialect: dict[str, Any]) -> Any:
-    return csv.reader(lines, strict=True, skipinitialspace=True, **dialect)
-
-
 def _separator(sample: list[str], is_header: Callable[[list[str]], bool]) -> str:
-    """A NUL, which no line holds, where there is one column."""
-    for line in sample[:20]:
-        for separator in "\0" + SEPARATORS:
-            if is_header([cell.strip(" \"'\n") for cell in line.split(separator)]):
-                return separator
-    fits = {each: max(_fit(sample, {"delimiter": each, **quoting})[0] for quoting in _QUOTINGS) for each in SEPARATORS}
+    for line, separator in itertools.product(sample[:20], ONE_COLUMN + SEPARATORS):
+        if is_header([cell.strip(" \"'\n") for cell in line.split(separator)]):
+            return separator
     if _is_one_row_a_line(sample):
         return "\t"
-    best = max(fits, key=fits.__getitem__)
-    return best if fits[best] > 0.6 else "\0"
+    shares = {each: _even_share(_with_standard_quotes(sample, sample, each), each) for each in SEPARATORS}
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] > 0.6 else ONE_COLUMN
 
 
-def _fit(sample: list[str], dialect: dict[str, Any]) -> tuple[float, bool]:
-    """The share of lines in rows of the usual width; and, to break a tie, whether most rows show this quote."""
-    rows, lines_by_width, read = _reader(sample, dialect), Counter[int](), 0
-    with contextlib.suppress(csv.Error):
-        for row in rows:
-            # A single quote that spans lines is far likelier to be two apostrophes.
-            if dialect["quotechar"] == '"' or rows.line_num == read + 1:
-                lines_by_width[len(row)] += rows.line_num - read
-            read = rows.line_num
-    blank = lines_by_width.pop(0, 0)
-    if dialect["delimiter"] != "\0":
-        del lines_by_width[1]
-    quote, edge = dialect["quotechar"], re.escape(dialect["delimiter"])
-    quoted = sum(bool(re.search(rf"(^|{edge}) *{quote}.*{quote}({edge}|$)", line[:1000])) for line in sample[:100])
-    return max(lines_by_width.values(), default=0) / max(1, len(sample) - blank), 2 * quoted >= len(sample[:100])
+def _even_share(lines: Iterable[str], separator: str) -> float:
+    """The share of the rows that have the usual number of cells, if that is two or more."""
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row)
+    return max((rows for width, rows in widths.items() if width > 1), default=0) / max(1, widths.total())
 
 
-def _is_one_row_a_line(lines: Any) -> bool:
+def _with_standard_quotes(lines: Iterable[str], sample: list[str], separator: str) -> Iterable[str]:
+    """The lines, rewritten if the sample shows cells in single quotes, or quotes that a backslash escapes."""
+    edge = re.escape(separator)
+    opening, closing = rf"(?:^|(?<={edge})) *", rf"(?={edge}|$)"
+    if any(re.search(opening + '"', line) for line in sample):
+        escaped = any('\\"' in line for line in sample) and not _is_well_formed(sample, separator)
+        return map(_doubling_quotes, lines) if escaped else lines
+
+    cell = re.compile(rf"{opening}'((?:\\.|''|[^\\]){{0,100000}}?)'{closing}", re.DOTALL)
+
+    def requoted(line: str) -> str:
+        return cell.sub(
+            lambda found: '"' + re.sub(r"\\(['\"\\])|'(')", r"\1\2", found[1]).replace('"', '""') + '"', line
+        )
+
+    def whole_rows() -> Iterator[str]:
+        remaining = iter(lines)
+        for row in remaining:
+            for _ in range(MAX_SINGLE_QUOTED_LINES):
+                if not re.search(opening + "'", cell.sub("", row)) or not (more := next(remaining, "")):
+                    break
+                row += more
+            yield from io.StringIO(requoted(row))
+
+    filled = [line for line in sample if line.strip()]
+    if 2 * sum(bool(cell.search(line)) for line in filled) >= len(filled):
+        return whole_rows()
+    # Where only some texts are quoted, a lone quote is an apostrophe.
+    return (
+        map(requoted, lines)
+        if _even_share(map(requoted, sample), separator) > _even_share(sample, separator)
+        else lines
+    )
+
+
+def _is_well_formed(sample: list[str], separator: str) -> bool:
+    """Whether strict reading gets as far as where the sample is cut off."""
+    rows = csv.reader(sample, delimiter=separator, strict=True, skipinitialspace=True)
+    try:
+        for _ in rows:
+            pass
+    except csv.Error as error:
+        return "end of data" in str(error) and sum(map(len, sample)) >= SAMPLE_CHARACTERS
+    return True
+
+
+def _doubling_quotes(line: str) -> str:
+    return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", line)
+
+
+def _is_one_row_a_line(lines: Iterable[str]) -> bool:
     """Whether, below any title, every line that isn't blank has the same number of tabs."""
     tabs = (line.count("\t") for line in lines if line.strip())
-    counts = set(itertools.dropwhile(lambda count: not count, tabs))
-    return len(counts) == 1
+    return len(set(itertools.dropwhile(lambda count: not count, tabs))) == 1
 
 
 def _unquoted(cell: str) -> str:

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -43,7 +44,7 @@ def format_of(path: Path) -> str | None:
     if start[:2] == b"\x1f\x8b":
         raise InputError("it is compressed. Unpack it with gunzip first.")
     known = _BY_START.get(start[:4]) or _BY_SUFFIX.get(path.suffix.lower())
-    return known or ("json" if start.removeprefix(codecs.BOM_UTF8).lstrip().startswith((b'{"', b'[{"')) else None)
+    return known or ("json" if re.match(rb'\s*(\[\s*)?\{\s*"', start.removeprefix(codecs.BOM_UTF8)) else None)
 
 
 @contextlib.contextmanager
@@ -126,8 +127,12 @@ def _sheet_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
 
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
-        sheets = {name: rows for name in book.sheet_names if (rows := book.get_sheet_by_name(name).to_python())}
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = {
+            name: rows
+            for name in book.sheet_names
+            if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
+        }
     except CalamineError as error:
         raise InputError(
             f"it can't be opened as a spreadsheet ({error}). Save it as xlsx or CSV, or unpack it."

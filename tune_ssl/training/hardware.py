@@ -12,3 +12,8 @@ def detect(precision: str = "auto") -> Hardware:
     else:
         device, has_bf16 = "cpu", torch.cpu._is_avx512_bf16_supported()
     return Hardware(device, ("bf16" if has_bf16 else "fp32") if precision == "auto" else precision)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's own allocator has an error class for it; the driver and cuBLAS say so in words."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error) or "ALLOC_FAILED" in str(error)

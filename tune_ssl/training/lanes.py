@@ -1,9 +1,10 @@
 """Where a stage's steps run, beside those of other stages: on a thread of a CPU, or on a stream of a GPU."""
 
 import time
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import torch
 from torch import Tensor
@@ -77,10 +78,16 @@ class GraphLane:
 
     fixed_shapes = True
     POLL_SECONDS = 0.0005
+    _open: ClassVar["weakref.WeakSet[GraphLane]"] = weakref.WeakSet()
 
     def __init__(self) -> None:
         self.device = torch.device("cuda")
-        self._stream = torch.cuda.Stream()
+        # torch hands its 32 streams out in turn. Two lanes on one would share cuBLAS's workspace, and one free it.
+        taken = [lane._stream for lane in self._open]
+        self._stream: torch.cuda.Stream = next(
+            stream for stream in iter(torch.cuda.Stream, None) if stream not in taken
+        )
+        self._open.add(self)
         self._began, self._ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
     @property
@@ -118,3 +125,4 @@ class GraphLane:
 
     def close(self) -> None:
         self._stream.synchronize()
+        self._open.discard(self)

@@ -118,6 +118,11 @@ class Training:
     def _seed(self, purpose: str, epoch: int) -> int:
         return derive_seed(self.schedule.seed, purpose, epoch)
 
+    def close(self) -> None:
+        """Stop its lane. Its steps refer to it, and would hold its memory until the next garbage collection."""
+        self.lane.close()
+        del self._train_step, self._validation_step
+
     def kept_weights(self) -> dict[str, Tensor]:
         """The task's product: at the best epoch if the schedule keeps them, or else the latest."""
         return self._best or self.task.product.state_dict()

@@ -29,7 +29,7 @@ class Schedule:
 
     @property
     def horizon(self) -> int:
-        """The epochs that a GPU's fixed shapes are fitted to. Rounded up, so that a run is the start of a longer one."""
+        """The epochs that a GPU's fixed shapes are fitted to. Rounded up, so that a run can start a longer one."""
         return self.epochs + -self.epochs % 256
 
 

@@ -15,6 +15,7 @@ import torch
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.errors import StorageError
+from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training
 from tune_ssl.trial.cache import Entry
@@ -120,8 +121,9 @@ class JobRunner:
         if weights:
             task.encoder.load_state_dict(safetensors.torch.load(weights))
         parameters = sum(parameter.numel() for parameter in task.parameters())
-        with contextlib.closing(open_lane(stage.hardware.device)) as lane:
-            training = Training(task, stage.split_of(self._dataset), stage.schedule, lane, stage.hardware.precision)
+        lane = open_lane(stage.hardware.device)
+        training = Training(task, stage.split_of(self._dataset), stage.schedule, lane, stage.hardware.precision)
+        with contextlib.closing(training):
             saved = self._claims.load_checkpoint(stage.checkpoint_key)
             ahead_of_us = saved is not None and len(saved.history.epochs) > stage.schedule.epochs
             if saved and not ahead_of_us:
@@ -186,7 +188,9 @@ def _advance(arm: Waiting, outcome: Outcome) -> bool:
         raise
     except Exception as error:
         outcome.error, outcome.trace = f"{type(error).__name__}: {error}", traceback.format_exc()
-        outcome.out_of_memory = isinstance(error, torch.OutOfMemoryError)
+        outcome.out_of_memory |= is_out_of_memory(error)
+        if torch.cuda.is_initialized() and not outcome.out_of_memory:
+            torch.cuda.synchronize()  # Some errors ruin the process for good. This raises then, and Tune replaces it.
     return False
 
 

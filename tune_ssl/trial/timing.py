@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from tune_ssl.corpus.dataset import Dataset, Split
+from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training
 from tune_ssl.trial.stages import VALIDATION_COST, Stage
@@ -17,6 +19,8 @@ from tune_ssl.trial.tasks import build_task
 CPU_STEP_WORK = 2e9
 """The most multiply-adds in a timed step on a CPU. A larger step is extrapolated from two smaller ones."""
 TIMED_STEPS = 8
+USUAL_GPU_WORK = 5e12
+"""A guess at the work of a second, for a stage that can't be timed."""
 
 
 def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
@@ -28,8 +32,14 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     for works in groups.values():
         middle = statistics.median_low(works.values())
         timed = next(stage for stage, work in works.items() if work == middle)
-        rate = _time_epoch(timed, stages[timed]) / middle
+        try:
+            rate = _time_epoch(timed, stages[timed]) / middle
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            rate = 1 / USUAL_GPU_WORK  # Its trials get their own chance, alone on a GPU.
         seconds |= {stage: rate * work for stage, work in works.items()}
+    torch.cuda.empty_cache()
     return seconds
 
 
@@ -53,8 +63,10 @@ def _time_step(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> f
     train = split.train[np.random.RandomState(0).randint(len(split.train), size=steps * batch_size)]
     sample = Split(train, train[np.array([train.lengths.argmin()])], "")
     schedule = replace(stage.schedule, batch_size=batch_size, epochs=2)
-    with contextlib.closing(open_lane(stage.hardware.device)) as lane:
-        training = Training(build_task(stage, dataset), sample, schedule, lane, stage.hardware.precision)
+    lane = open_lane(stage.hardware.device)
+    with contextlib.closing(
+        Training(build_task(stage, dataset), sample, schedule, lane, stage.hardware.precision)
+    ) as training:
         for _ in range(schedule.epochs):
             training.start_epoch()
             while not lane.wait(1):

@@ -10,6 +10,7 @@ from typing import Any
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
+from tune_ssl.places import without_secrets
 from tune_ssl.results.reader import caption
 from tune_ssl.results.writer import existing_study
 from tune_ssl.space.space import MAX_TRIALS, Configuration
@@ -27,11 +28,9 @@ class Agenda:
         self.request, self.space, self.keep_classifiers = request, request.resolved_space, keep_classifiers
         # Before the data is read, so that a search that is too large is refused at once.
         self._grid = self.space.grid() if request.chosen_algorithm == "grid" else None
-        if self._grid is None:
-            if (trials := request.sample_count * max(len(design.seeds) for design in self.space.designs)) > MAX_TRIALS:
-                raise InputError(
-                    f"That is {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. Lower --samples."
-                )
+        trials = request.sample_count * max(len(design.seeds) for design in self.space.designs)
+        if self._grid is None and trials > MAX_TRIALS:
+            raise InputError(f"That is {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. Lower --samples.")
         self._datasets = datasets or Datasets(load_corpus(request.data))
         self.corpus = self._datasets.corpus
         if self.space.fit:
@@ -97,6 +96,6 @@ class Agenda:
                 "options": request.data.stored(),
                 "fingerprints": corpus.fingerprints,
             },
-            "cache": str(request.cache_folder.local or request.cache_folder) if request.cache else None,
+            "cache": request.cache and without_secrets(str(request.cache_folder.local or request.cache)),
             "versions": {"python": platform.python_version(), **versions},
         }

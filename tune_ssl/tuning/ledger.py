@@ -33,10 +33,14 @@ class Ledger:
         """Those with any row, oldest first."""
         return (settings_of(next(iter(rows.values()))).replace(seed=0) for rows in self._rows.values())
 
+    def survived(self, configuration: str) -> bool:
+        """Whether it has a completed trial. Its further seeds are then not pruned."""
+        return any(row["status"] == "completed" for row in self._rows.get(configuration, {}).values())
+
     def missing_seeds(self, configuration: Configuration) -> tuple[int, ...]:
         """Failed trials are missing. So are pruned ones, to a search that doesn't prune."""
         statuses = {seed: row["status"] for seed, row in self._rows.get(configuration.id, {}).items()}
-        if self._asha and "pruned" in statuses.values() and "failed" not in statuses.values():
+        if self._asha and set(statuses.values()) & {"pruned", "completed", "failed"} == {"pruned"}:
             return ()
         return tuple(seed for seed in configuration.seeds if statuses.get(seed) not in ("completed", "diverged"))
 

@@ -9,7 +9,7 @@ from tune_ssl.trial.events import Job, rung_epochs
 from tune_ssl.trial.stages import Stage
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.shares import Share, share_out
-from tune_ssl.tuning.site import Site
+from tune_ssl.tuning.site import Site, beside_a_survey
 
 START_SECONDS = 12
 """Starting Ray and its workers."""
@@ -57,16 +57,13 @@ class Planner:
         self.job_seconds: dict[str, float] = {}
         """By configuration. Filled by `plan`."""
         if site.is_cluster:  # Other studies may hold the cores that look spare.
-            self.share = replace(self.share, spare_lanes=0)
+            self.share = replace(self.share, spare_lanes=0, gpus=beside_a_survey(self.share.gpus))
 
     def job(self, settings: Settings, seeds: tuple[int, ...]) -> Job:
-        request = self._agenda.request
+        agenda = self._agenda
+        may_be_pruned = agenda.request.asha and not agenda.ledger.survived(settings.configuration_id)
         return Job(
-            settings,
-            seeds,
-            self.site.hardware,
-            rung_epochs(settings) if request.asha else {},
-            self._agenda.keep_classifiers,
+            settings, seeds, self.site.hardware, rung_epochs(settings) if may_be_pruned else {}, agenda.keep_classifiers
         )
 
     def _stages(self, job: Job) -> dict[Stage, int]:

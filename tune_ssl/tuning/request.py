@@ -108,20 +108,15 @@ class Request:
             raise InputError(f"--time-budget takes a time such as 90s, 30m or 1h30m, not '{self.time_budget}'.")
         return seconds
 
-    def words(self) -> list[str]:
+    def words(self, **changes: Any) -> list[str]:
         """The arguments that make this request. A space given as a mapping is in `study.yaml`, under `space`."""
-        words = [
-            "search",
-            "--space",
-            "SPACE_FILE" if isinstance(self.space, Mapping) else str(self.space),
-            *self.data.words(),
-        ]
+        values = {option.name: getattr(self, option.name) for option in fields(self)} | changes
+        space = "SPACE_FILE" if isinstance(values["space"], Mapping) else str(values["space"])
+        words = ["search", "--space", space, *values["data"].words()]
+        for name, given in self.set.items():
+            words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]
         for option in fields(self):
-            value = getattr(self, option.name)
-            if option.name == "set":
-                for name, given in value.items():
-                    words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]
-            elif option.name not in ("space", "data") and value != option.default:
+            if option.name not in ("space", "data", "set") and (value := values[option.name]) != option.default:
                 words += [_flag(option.name)] if value is True else [_flag(option.name), without_secrets(str(value))]
         return words
 

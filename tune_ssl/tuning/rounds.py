@@ -83,6 +83,7 @@ class Round:
             "job": Sealed(job),
             "dataset": name,
             "desk": self.desk.name,
+            "may_widen": bool(self.share.spare_lanes),
             "objective": objective,
         }
 

@@ -53,7 +53,7 @@ def is_connected() -> bool:
 
 
 def find_cluster(given: str | None) -> str | None:
-    """The address of the cluster to join: the given one, or the one that this machine heads. None means a private Ray."""
+    """The cluster to join: the given one, or the one that this machine heads. None means a private Ray."""
     address = given or os.environ.get("RAY_ADDRESS") or None
     if address == "local" or is_connected():
         return None
@@ -69,8 +69,8 @@ def find_cluster(given: str | None) -> str | None:
         return None
     if "://" in address:
         raise InputError(
-            f"{address} is the address of a cluster's Jobs API or client server. Hand it a search with `tune-ssl submit`, "
-            "or pass --address local to search on this machine."
+            f"{address} is the address of a cluster's Jobs API or client server. "
+            "Hand it a search with `tune-ssl submit`, or pass --address local to search on this machine."
         )
     if not _answers(address):
         raise InputError(f"No Ray cluster answers at {address}. Give its head as HOST:PORT, or pass --address local.")

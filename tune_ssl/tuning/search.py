@@ -21,7 +21,7 @@ from tune_ssl.tuning.planning import Plan, Planner
 from tune_ssl.tuning.proposers import Proposer
 from tune_ssl.tuning.references import update_references
 from tune_ssl.tuning.runtime import find_cluster, ray_session, scratch_folder
-from tune_ssl.tuning.site import connected_to_a_cluster, survey_cluster, this_machine
+from tune_ssl.tuning.site import beside_a_survey, connected_to_a_cluster, survey_cluster, this_machine
 from tune_ssl.tuning.tracker import Snapshot, Tracker
 
 
@@ -57,14 +57,14 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
     if agenda.unfinished:
         # Settings that the data can't meet, and a cluster that isn't there, are refused before a folder is made.
         _, address = agenda.datasets, find_cluster(request.address)
-    with locked(request.study_folder), contextlib.ExitStack() as stack:
+    with locked(request.study_folder) as check_lock, contextlib.ExitStack() as stack:
         agenda.read_study()  # Another search may have ended since.
         if not agenda.unfinished:
             return Ending(0, 0, changed=update_references(agenda))
         for note in notes_on(agenda.corpus, agenda.datasets.for_settings(agenda.unfinished[0].settings)):
             observer.note(note)
         interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
-        writer = StudyWriter(request.study_folder, agenda.description, agenda.study)
+        writer = StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
         stack.enter_context(_chatter_to(request.study_folder / LOG_FILE, scratch))
 
         def should_stop() -> bool:
@@ -108,7 +108,9 @@ def _run_rounds(
     tracker = Tracker(agenda, plan, planner.job_seconds, proposer, writer, observer.progressed)
     request, share, scheduler = agenda.request, planner.share, None
     if request.asha:
-        scheduler = asha_scheduler(agenda.study, request.objective, {planned.id for planned in agenda.unfinished})
+        scheduler = asha_scheduler(
+            agenda.study, request.objective, {job.settings.configuration_id for job in planner.jobs if job.rungs}
+        )
     round = Round(agenda, planner.site, tracker, desk, should_stop)
     # A daemon, so that an interrupted search needn't wait for it.
     references = threading.Thread(target=update_references, args=(agenda,), daemon=True)
@@ -118,10 +120,11 @@ def _run_rounds(
         round.run(proposer, share, scheduler, scratch)
         deferred, tracker.deferred = tracker.deferred, None
         if deferred:
+            whole = share.gpus and (beside_a_survey(1) if planner.site.is_cluster else 1)
             slots = max(1, planner.machine.nodes * planner.machine.gpus)
             round.run(
                 Proposer(deferred),
-                replace(share, gpus=share.gpus and 1, lanes=1, slots=slots, spare_lanes=0),
+                replace(share, gpus=whole, lanes=1, slots=slots, spare_lanes=0),
                 None,
                 scratch,
             )

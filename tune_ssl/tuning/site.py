@@ -35,6 +35,11 @@ class Site:
     is_cluster: bool = False
 
 
+def beside_a_survey(gpus: float) -> float:
+    """A trial's share on a cluster. Trials leave each GPU the sliver that another study needs to begin."""
+    return round(gpus * (1 - 2 * GPU_SLIVER), 4)
+
+
 def this_machine(precision: str) -> Site:
     from tune_ssl.training.hardware import detect
     from tune_ssl.trial.timing import epoch_seconds
@@ -98,14 +103,14 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
 
     # A sliver of a GPU makes one visible, and fits beside the trials of other studies.
     on_a_worker: dict[str, Any] = {
-        "num_cpus": 0 if wants_gpus else 1,
+        "num_cpus": 0,
         "num_gpus": GPU_SLIVER * wants_gpus,
         "max_calls": 1,
     }
     if not _nodes(needed):
         if not promised:
             raise InputError("No node of this cluster has a CPU or GPU for trials, and it can't grow. Add a worker.")
-        wait([ray.remote(**on_a_worker)(versions).remote()])
+        wait([ray.remote(num_cpus=int(not wants_gpus), num_gpus=GPU_SLIVER * wants_gpus)(versions).remote()])
     workers = _nodes(needed)
     placements = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in workers]
     ask_versions, ours = ray.remote(num_cpus=0)(versions), versions()
@@ -129,7 +134,9 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
             ),
         ),
     )
-    timer = ray.remote(**on_a_worker)(sites[0].epoch_seconds)
+    timer = ray.remote(**on_a_worker)(sites[0].epoch_seconds).options(
+        scheduling_strategy=NodeAffinitySchedulingStrategy(workers[0]["NodeID"], soft=True)
+    )
     # bf16 only if every kind has it, since a study's stages share one precision.
     hardware = max((site.hardware for site in sites), key=lambda each: each.precision == "fp32")
     return replace(

@@ -50,7 +50,7 @@ class JobTrainable(tune.Trainable):
         with contextlib.closing(runner.events()) as events:
             for event in events:
                 yield event
-                if isinstance(event, Progress):
+                if isinstance(event, Progress) and config["may_widen"]:
                     runner.lanes = desk.look_up("lanes")
 
     def step(self) -> dict[str, Any]:
@@ -61,9 +61,10 @@ class JobTrainable(tune.Trainable):
         except (InputError, StorageError) as error:
             return {"event": Sealed(error), "done": True}
         result: dict[str, Any] = {"event": Sealed(event)}
-        if isinstance(event, RungReached):
+        # A seed that ran out of memory is tried again later, and says nothing of its configuration.
+        if isinstance(event, RungReached) and not all(outcome.out_of_memory for outcome in event.outcomes):
             objective = self.config["objective"]
-            values = [outcome.scores().get(objective) for outcome in event.outcomes]
+            values = [outcome.scores().get(objective) for outcome in event.outcomes if not outcome.out_of_memory]
             score = (
                 WORST_SCORE if None in values else OBJECTIVES[objective] * statistics.fmean(cast(list[float], values))
             )
