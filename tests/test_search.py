@@ -132,7 +132,7 @@ def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monk
     failed = study.trials[study.trials.status == "failed"]
     assert failed[["lr", "seed", "error"]].to_numpy().tolist() == [[faults.RAISES, 1, "ValueError: on purpose"]] * 2
     assert Path("died").exists() and (study.trials.status == "completed").sum() == 6
-    assert "raise ValueError" in (study.path / "ray.log").read_text()
+    assert all(line in (study.path / "ray.log").read_text() for line in ("raise ValueError", "Trial task failed"))
     monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.JobTrainable)
     # A configuration that got through is not judged again on one more seed.
     assert search(set=changes, asha=True, seeds=3).trials.query("dropout == 0.1").status.tolist() == ["completed"] * 3

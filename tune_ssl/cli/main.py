@@ -1,5 +1,6 @@
 """The `tune-ssl` command. Each verb imports what it needs when it runs, so that `--help` answers at once."""
 
+import io
 import json
 import signal
 import sys
@@ -217,6 +218,8 @@ def _show(values: dict[str, Any], as_text: Callable[[dict[str, Any]], str], as_j
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Users' text may not fit the terminal's encoding.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="tune-ssl")

@@ -16,7 +16,7 @@ from typing import IO
 from tune_ssl.errors import InputError
 
 SEPARATORS = "\t;,|"
-ONE_COLUMN = "\0"
+ONE_COLUMN = "\uffff"
 """A separator that no line holds."""
 MAX_CELL_CHARACTERS = 2**24
 SAMPLE_CHARACTERS = 2**18

@@ -53,7 +53,8 @@ def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
         with path.open(
             encoding="utf-8-sig" if codecs.lookup(encoding or "utf-8").name == "utf-8" else encoding
         ) as file:
-            if "\0" in file.read(4096):
+            # UTF-16 without its mark passes for UTF-8 that is half NULs.
+            if (start := file.read(4096)).count("\0") > len(start) / 4:
                 raise UnicodeError
             file.seek(0)
             yield file

@@ -1,6 +1,7 @@
 """A search from start to end: plan it, start Ray, run what the study lacks, and leave the folder whole."""
 
 import contextlib
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
+from unittest import mock
 
 from tune_ssl.corpus.summary import notes_on
 from tune_ssl.errors import StorageError
@@ -152,12 +154,15 @@ def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
 @contextlib.contextmanager
 def _chatter_to(log: Place, scratch: Path) -> Iterator[None]:
     """Send what Ray and its workers print or log to a file. At a URI, it is added when the search ends."""
+    import ray  # On import it gives its logger a handler that holds on to standard error.
+
     path = log.local or scratch / LOG_FILE
     try:
         with (
             path.open("a", encoding="utf-8", buffering=1) as file,
             contextlib.redirect_stdout(file),
             contextlib.redirect_stderr(file),
+            mock.patch.object(logging.getLogger(ray.__name__), "handlers", [logging.StreamHandler(file)]),
         ):
             yield
     finally:
