@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/tune-ssl search --space lr_dropout --data demo --quick --study studies/demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

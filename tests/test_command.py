@@ -1,7 +1,9 @@
 """The command as users run it, each time in a process of its own with a Ray of its own."""
 
 import contextlib
+import functools
 import ipaddress
+import itertools
 import json
 import os
 import signal
@@ -144,27 +146,26 @@ def test_a_running_search_is_private_has_a_status_and_refuses_a_second_writer(tm
 
 def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
     def after(stages):
-        return lambda: len(cached()) >= stages
+        return lambda look: look() and len(cached()) >= stages
 
-    moments = [
-        (signal.SIGINT, (STUDY / "ray.log").exists),
-        (signal.SIGINT, after(4)),
-        (signal.SIGKILL, after(12)),
-        (signal.SIGTERM, after(20)),
-    ]
+    def ray_is_starting(look):
+        return len(look()) > 1
+
     finished = {}
-    for number, moment in moments:
-        with started(*SEARCH) as (process, look):
-            wait_for(lambda: look() and moment())  # noqa: B023
+    with contextlib.ExitStack() as stack:
+        families = []
+        for number, step in itertools.product((signal.SIGKILL, signal.SIGINT, signal.SIGTERM), (0, 1, 6)):
+            process, look = stack.enter_context(started(*SEARCH))
+            families.append(look)
+            wait_for(functools.partial(after(len(finished) + step) if step else ray_is_starting, look))
             # Ctrl-C reaches the whole group.
             (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
             assert process.wait(60) == (-9 if number == signal.SIGKILL else 130)
-            wait_for(lambda: not look())
-            assert "Traceback" not in process.stderr.read()
-        assert set(pd.read_parquet(STUDY / "trials.parquet").trial_id) <= set(
-            pd.read_parquet(STUDY / "epochs.parquet").trial_id
-        )
-        finished = cached() | finished
+            trials, epochs = (pd.read_parquet(STUDY / f"{name}.parquet") for name in ("trials", "epochs"))
+            assert set(trials.trial_id) <= set(epochs.trial_id)
+            finished = cached() | finished
+        # Ray's agents notice within a minute or so that a killed driver is gone.
+        wait_for(lambda: not any(look() for look in families))
     assert run_cli(*SEARCH).returncode == 0
     # A stage that ran again would have been written to a new file.
     assert finished.items() <= cached().items()

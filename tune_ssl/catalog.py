@@ -18,7 +18,7 @@ MODELS = {
     "feedforward": Family("tune_ssl.models.feedforward:FeedForward", lambda e, h: e * h + h * h // 10),
     "gru": Family("tune_ssl.models.gru:Gru", lambda e, h: 3 * h * (e + h)),
     "seq2seq": Family("tune_ssl.models.seq2seq:Seq2Seq", lambda e, h: 7 * h * (e + h)),
-    "bag": Family("tune_ssl.models.bag:Bag", lambda e, h: 50 * e + e * h // 10),
+    "bag": Family("tune_ssl.models.bag:Bag", lambda e, h: 50 * e),
 }
 
 PRETEXTS = {

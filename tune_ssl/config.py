@@ -36,7 +36,7 @@ class Settings(BaseModel):
     embedding_size: Size = 256
     """Width of a word's vector."""
     hidden_size: Size = 512
-    """Width of the encoder's layers."""
+    """Width of the encoder's layers. `bag` has none."""
     batch_size: BatchSize = 1024
     """Texts in a step of both labeled stages."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2

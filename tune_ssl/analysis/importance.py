@@ -72,11 +72,13 @@ def _factors(settings: pd.DataFrame) -> pd.DataFrame:
         codes, levels = column.factorize(use_na_sentinel=False)
         if len(levels) > 1:
             together.setdefault(codes.tobytes() if len(levels) < MIN_SAMPLED else name, []).append(str(name))
-    names = {
-        "configuration" if set(group) == set(HYPERPARAMETERS) else " with ".join(group): group[0]
-        for group in together.values()
-    }
-    return pd.DataFrame({name: settings[first] for name, first in names.items()}, index=settings.index)
+    return pd.DataFrame({_factor_name(group): settings[group[0]] for group in together.values()}, index=settings.index)
+
+
+def _factor_name(settings: list[str]) -> str:
+    if "model" in settings:
+        return "model"
+    return "configuration" if set(settings) == set(HYPERPARAMETERS) else " with ".join(settings)
 
 
 def _variance_shares(codes: pd.DataFrame, gain: pd.Series) -> pd.Series:

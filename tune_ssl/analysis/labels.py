@@ -44,7 +44,9 @@ def _is_usual(name: str, value: Any, quick: bool) -> bool:
 
 def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     """For each configuration, what tells it from the others beside its model, such as `sota lr=0.0001`."""
-    shown = [name for name in study.varied if name not in ("model", *without)]
+    settings = settings_by_configuration(study)
+    within_a_model = settings.groupby("model").nunique(dropna=False).max() > 1
+    shown = [name for name in study.varied if name not in ("model", *without) and within_a_model[name]]
     named: dict[str, Mapping[str, Any]] = {}
     quick = study.description["quick"]
     # Starting from a named configuration is only shorter where most of its values would have to be listed.
@@ -68,5 +70,4 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
                 )
         return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed)])
 
-    settings = settings_by_configuration(study)
     return pd.Series([name_of(row) for row in settings.to_dict("records")], index=settings.index, dtype="string")

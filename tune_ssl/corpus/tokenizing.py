@@ -54,7 +54,9 @@ class Splitter:
             tokenizer.normalizer = normalizers.Sequence([deleted, normalizers.Lowercase()])
             tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         else:
-            tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), normalizers.Replace("\u2019", "'"), normalizers.Lowercase()])
+            tokenizer.normalizer = normalizers.Sequence(
+                [normalizers.NFKC(), normalizers.Replace("\u2019", "'"), normalizers.Lowercase()]
+            )
             tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
         return tokenizer
 

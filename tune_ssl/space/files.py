@@ -32,10 +32,10 @@ def find_space(name: str | Path) -> Path:
     return path
 
 
-def load_space(source: str | Path | Mapping[str, Any]) -> Space:
+def load_space(source: str | Path | Mapping[str, Any], unnamed: str = "custom") -> Space:
     """A built-in space by name, a file, or a mapping with a file's keys."""
     if isinstance(source, Mapping):
-        return _space("custom", source)
+        return _space(unnamed, source)
     path = find_space(source)
     with _within(str(path)):
         return _space(path.stem, read_yaml(path))

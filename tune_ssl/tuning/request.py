@@ -73,7 +73,7 @@ class Request:
     @cached_property
     def resolved_space(self) -> Space:
         """The space after `--quick`, and then `--set` and `--seeds`, whose values stand as given."""
-        space = load_space(self.space)
+        space = load_space(self.space, Path(str(self.study or "custom").partition("?")[0]).name)
         space = space.shrunk() if self.quick else space
         for name, given in self.set.items():
             space = space.with_axis(name, parse_axis(name, given))
