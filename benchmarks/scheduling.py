@@ -24,15 +24,20 @@ EPOCHS = 200
 SLEEP_SECONDS = 10
 
 
-def sleeping(seconds: float, log: Path) -> type:
+def sleeping(seconds: float, log: Path, slots: int) -> type:
     class Sleeping(JobTrainable):
         def events(self, config):
+            # Starting workers takes this machine's own cores, so the first trials wait until all are up.
+            log.with_name(f"{os.getpid()}.worker").touch()
+            while len(list(log.parent.glob("*.worker"))) < slots:
+                time.sleep(2)
+                yield Progress([], 0.0)
             began = time.time()
             while (left := began + seconds - time.time()) > 0:
                 time.sleep(min(left, 0.5))
                 yield Progress([], 0.5)  # As often as a real trial reports.
             with log.open("a") as file:
-                print(os.getpid(), began, time.time(), file=file)
+                print(began, time.time(), file=file)
             history = History([Epoch(1.0, 1.0, 0.5)] * EPOCHS, seconds)
             yield Outcome(0, FULL_LEVEL, dict.fromkeys(("supervised", "pretrain", "finetune"), history), 1)
 
@@ -40,12 +45,12 @@ def sleeping(seconds: float, log: Path) -> type:
 
 
 def run(trials: int, slots: int, seconds: float) -> np.ndarray:
-    """Each trial's process, beginning and end."""
+    """Each trial's beginning and end."""
     space = {"axes": {"lr": {"range": [0.001, 1], "points": trials}}, "fixed": {"pretext_size": 100}, "seeds": 1}
     with tempfile.TemporaryDirectory() as folder, ray_session(cpus=2, gpus=slots):
         log = Path(folder, "log")
         with (
-            mock.patch("tune_ssl.tuning.rounds.JobTrainable", sleeping(seconds, log)),
+            mock.patch("tune_ssl.tuning.rounds.JobTrainable", sleeping(seconds, log, slots)),
             mock.patch.object(Machine, "here", lambda: Machine(2, 2**36, slots, 2**36)),
         ):
             study = tune_ssl.search(space, data="demo", study=f"{folder}/study", gpus_per_trial=1, quiet=True)
@@ -56,18 +61,18 @@ def run(trials: int, slots: int, seconds: float) -> np.ndarray:
 
 def overhead() -> None:
     for trials in 200, 2000:
-        _, began, ended = run(trials, slots=2, seconds=0).T
+        began, ended = run(trials, slots=2, seconds=0).T
         print(f"{trials:5} trials of {EPOCHS} epochs: {(ended.max() - began.min()) / trials:.3f} s a trial", flush=True)
 
 
 def slots() -> None:
     for count in 4, 16, 64:
-        process, began, ended = run(count * max(4, count // 6), count, SLEEP_SECONDS).T
-        # From when the last worker is up until the queue is empty. Starting workers takes this machine's own cores.
-        start, end = max(began[process == each].min() for each in set(process)), began.max()
+        began, ended = run(count * 4, count, SLEEP_SECONDS).T
+        # From when every slot has begun until the queue is empty.
+        start, end = np.sort(began)[count - 1], began.max()
         busy = (ended.clip(start, end) - began.clip(start, end)).sum() / (count * (end - start))
         print(
-            f"{count:3} slots: busy {busy:.1%} of {end - start:.0f} s, after {start - began.min():.0f} s of starting",
+            f"{count:3} slots: busy {busy:.1%} of {end - start:.0f} s",
             flush=True,
         )
 
