@@ -65,7 +65,7 @@ def confirm(
         address=address,
     )
     with locked(source.place), displayed(quiet) as (display, out):
-        agenda = Agenda(request, datasets, keep_classifiers=True)
+        agenda = Agenda(request, datasets, confirms=source)
         run_search(agenda, display)
         reruns, rows = Results.open(request.study_folder).trials.set_index("trial_id"), []
         for arm, (name, settings) in chosen.items():

@@ -11,7 +11,7 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
 from tune_ssl.places import without_secrets
-from tune_ssl.results.reader import caption
+from tune_ssl.results.reader import Results, caption
 from tune_ssl.results.writer import existing_study
 from tune_ssl.space.space import MAX_TRIALS, Configuration
 from tune_ssl.tuning.domain import Domain
@@ -23,9 +23,11 @@ RECORDED_PACKAGES = ("tune-ssl", "torch", "ray", "optuna", "numpy")
 
 
 class Agenda:
-    def __init__(self, request: Request, datasets: Datasets | None = None, keep_classifiers: bool = False):
+    def __init__(self, request: Request, datasets: Datasets | None = None, confirms: Results | None = None):
+        """A search that `confirms` a study keeps its classifiers, and carries on that study's mark of `--quick`."""
         self.began = time.monotonic()
-        self.request, self.space, self.keep_classifiers = request, request.resolved_space, keep_classifiers
+        self.request, self.space, self.keep_classifiers = request, request.resolved_space, confirms is not None
+        self.quick = bool(confirms.description["quick"] if confirms else request.quick)
         # Before the data is read, so that a search that is too large is refused at once.
         self._grid = self.space.grid() if request.chosen_algorithm == "grid" else None
         trials = request.sample_count * max(len(design.seeds) for design in self.space.designs)
@@ -38,7 +40,7 @@ class Agenda:
             self._grid = self._grid and self.space.grid()
         if self._grid is None:
             self.domain = Domain(self.space)
-        self.caption = caption(self.corpus.name, request.quick)
+        self.caption = caption(self.corpus.name, self.quick)
         self.read_study()
 
     def read_study(self) -> None:
@@ -86,7 +88,7 @@ class Agenda:
         return {
             "name": self.space.name,
             "commands": [request.command()],
-            "quick": bool(request.quick),
+            "quick": self.quick,
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,
             "space": self.space.as_written(),

@@ -104,7 +104,7 @@ class Planner:
             space=agenda.space.name,
             algorithm=request.chosen_algorithm + " with ASHA" * request.asha,
             data=agenda.corpus.name,
-            quick=request.quick,
+            quick=agenda.quick,
             configurations=len(agenda.configurations),
             trials=agenda.trials,
             named_trials=agenda.space.named_trials() if request.chosen_algorithm == "grid" else agenda.trials,

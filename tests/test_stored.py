@@ -1,0 +1,31 @@
+"""A study and a model of each released format, made from the synthetic demo corpus. They are never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import tune_ssl
+from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.results.schema import settings_of
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_study_of_format_1_opens_whole():
+    study = tune_ssl.Study.open(shutil.copytree(STORED / "study-1", "study"))
+    for name in "trials", "epochs", "rungs", "reference", "confirmation":
+        stored = pd.read_parquet(STORED / "study-1" / f"{name}.parquet")
+        pd.testing.assert_frame_equal(getattr(study, name)[stored.columns], stored)
+    assert study.trials.status.value_counts().to_dict() == {"diverged": 8, "completed": 6, "pruned": 2}
+    # A search resumes a study by these ids, and recognizes its data by these fingerprints.
+    assert [settings_of(row).trial_id for row in study.trials.to_dict("records")] == study.trials.trial_id.tolist()
+    assert study.description["data"]["fingerprints"] == demo_corpus().fingerprints
+    assert "rungs" in study.figures() and tune_ssl.report(study).exists()
+
+
+def test_a_model_of_format_1_gives_the_loss_on_its_card():
+    validation = demo_corpus().validation
+    loss, _ = tune_ssl.load(STORED / "model-1").score(validation.texts, validation.labels)
+    assert loss == pytest.approx(1.3842, abs=1e-4)
