@@ -28,7 +28,7 @@ def values(space, name):
         ("one_at_a_time", 63, 63),
         ("two_at_a_time", 48, 48),
         ("thesis", 237, 219),
-        ("lr_dropout", 36, 36),
+        ("lr_dropout", 60, 60),
     ],
 )
 def test_built_in_grids_have_the_thesis_s_trials(name, named, distinct):

@@ -22,7 +22,7 @@ QUICK = {
     "hidden_size": (8, 16),
     "batch_size": (16, 16),
     "pretrain_batch_size": (16, 16),
-    "pretext_size": (10, 1000),
+    "pretext_size": (20, 1000),
     "epochs": (20, 2),
     "pretrain_epochs": (20, 2),
 }
