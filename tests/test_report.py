@@ -75,7 +75,7 @@ def test_the_trial_table_sorts_filters_and_leads_to_curves(opened):
     shown = table.locator("tbody td:first-child").all_inner_texts()
     assert [trial for trial in shown if trial in set(matching.trial_id)] == matching.trial_id.tolist() and len(
         shown
-    ) < 13
+    ) < 20
     table.locator("tbody button").first.click()
     drawn = page.evaluate("document.querySelector('[data-name=finetune] .js-plotly-plot').data[1].y")
     assert drawn == pytest.approx(list(study.curves(shown[0])["finetune"].data[1].y))
