@@ -3,6 +3,8 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+EXTRAS_dev := dev
+EXTRAS_lab := dev,cluster,lab
 
 .PHONY: demo test lint lab
 
@@ -34,5 +36,5 @@ $(BIN)/python:
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing tune-ssl and its development tools into .venv, which takes a few minutes the first time."
-	$(INSTALL) '.[dev,$*]'
+	$(INSTALL) '.[$(EXTRAS_$*)]'
 	@touch $@ .venv/installed

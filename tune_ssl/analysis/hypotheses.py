@@ -37,7 +37,7 @@ class Result(NamedTuple):
 
 def hypotheses(study: Results, importance: Importance) -> pd.DataFrame:
     cells = _Cells(study)
-    results = _configuration(cells), _more_data(cells), _learning_rate(importance), _architecture(cells)
+    results = _configuration(cells), _more_data(cells), _learning_rate(cells, importance), _architecture(cells)
     rows = [
         (claim, verdict, *effect, measure, test)
         for claim, (verdict, effect, measure, test) in zip(CLAIMS, results, strict=True)
@@ -134,7 +134,7 @@ def _more_data(cells: _Cells) -> Result:
     )
 
 
-def _learning_rate(importance: Importance) -> Result:
+def _learning_rate(cells: _Cells, importance: Importance) -> Result:
     values, replicates = importance.values, importance.replicates
     rivals = [name for name in HYPERPARAMETERS if name in values.index and name != "lr"]
     if "lr" not in values.index or not rivals:
@@ -142,6 +142,7 @@ def _learning_rate(importance: Importance) -> Result:
     leads = [(values["lr"] - values[name], (replicates["lr"] - replicates[name]).to_numpy()) for name in rivals]
     alone, together = ([jackknife(*lead, count) for lead in leads] for count in (1, len(rivals)))
     verdict, index = _all_positive(alone, together)
+    verdict = verdict if cells.gains.shape[1] > 1 else CANT_TELL
     measure = f"its lead in importance over {in_words(rivals[index])}"
     return Result(
         verdict,

@@ -24,7 +24,11 @@ def spread(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     table = trials[["model", "seed", "ssl_performance"]].assign(
         variant=trials.configuration_id.map(variant_names(study))
     )
-    return table.sort_values("variant", kind="stable") if table.variant.nunique() <= MAX_BOXES else table[:0]
+    return (
+        table.loc[trials.sort_values([*study.varied, "seed"]).index]
+        if table.variant.nunique() <= MAX_BOXES
+        else table[:0]
+    )
 
 
 def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
@@ -34,7 +38,7 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
     table = compared.assign(variant=variant_names(study, without=(setting,))).dropna(subset=setting)
     points = table.groupby(["variant", "model"])[setting].transform("size")
     table = table[(points > 1) & (points > points.max() / 2)]
-    table = table[table.variant.isin(sorted(set(table.variant))[:MAX_LINES])]
+    table = table if table.variant.nunique() <= MAX_LINES else table[:0]
     return table[["variant", "model", setting, "ssl_performance", "gain_low", "gain_high"]].sort_values(
         ["variant", setting]
     )
