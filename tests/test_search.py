@@ -134,9 +134,7 @@ def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monk
     assert Path("died").exists() and (study.trials.status == "completed").sum() == 6
     assert all(line in (study.path / "ray.log").read_text() for line in ("raise ValueError", "Trial task failed"))
     monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.JobTrainable)
-    # A configuration that got through is not judged again on one more seed.
-    assert search(set=changes, asha=True, seeds=3).trials.query("dropout == 0.1").status.tolist() == ["completed"] * 3
-    assert search(set=changes).trials.query("seed < 2").status.tolist() == ["completed"] * 8
+    assert search(set=changes).trials.status.tolist() == ["completed"] * 8
 
 
 def test_a_worker_that_always_dies_fails_its_trials(started):

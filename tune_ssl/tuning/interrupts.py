@@ -22,7 +22,7 @@ class Interrupts:
         return self
 
     def listen(self) -> None:
-        """Take the signals again, as Ray installs a handler of its own when it starts."""
+        """Take the signals again, as Ray's native code installs a handler of its own when it starts."""
         for number in self._earlier:
             signal.signal(number, self._handle)
 

@@ -105,8 +105,10 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
             tuned = {name: value for name, value in WORKER_ENVIRONMENT.items() if name not in os.environ}
             stack.enter_context(mock.patch.dict(os.environ, _PRIVATE | tuned))
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, utils
 
+        # Its handler would exit in the middle of the start, past the search's own orderly stop.
+        stack.enter_context(mock.patch.object(utils, "set_sigterm_handler", lambda handler: None))
         # Ray reads these two variables when it is imported, which may have been before.
         stack.enter_context(mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         if address:

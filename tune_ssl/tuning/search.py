@@ -114,8 +114,13 @@ def _run_rounds(
             agenda.study, request.objective, {job.settings.configuration_id for job in planner.jobs if job.rungs}
         )
     round = Round(agenda, planner.site, tracker, desk, should_stop)
+
+    def fit_references() -> None:
+        with contextlib.suppress(StorageError):  # The search's own writes report it.
+            update_references(agenda)
+
     # A daemon, so that an interrupted search needn't wait for it.
-    references = threading.Thread(target=update_references, args=(agenda,), daemon=True)
+    references = threading.Thread(target=fit_references, daemon=True)
     references.start()
     try:
         tracker.publish()
