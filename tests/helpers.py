@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.config import Settings
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training
 from tune_ssl.training.record import Hardware
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.claims import Claims
+from tune_ssl.trial.classes import encoder_class, pretext_class
 from tune_ssl.trial.events import Job, Outcome
 from tune_ssl.trial.runner import JobRunner
 from tune_ssl.trial.tasks import build_task
@@ -20,6 +22,12 @@ from tune_ssl.trial.tasks import build_task
 CPU = Hardware("cpu", "fp32")
 SMALL = {"embedding_size": 8, "hidden_size": 12, "batch_size": 100, "epochs": 2, "pretext_size": 300}
 TINY = Settings(**SMALL, lr=0.01)
+PAIRS = [
+    (model, pretext)
+    for model in MODELS
+    for pretext in PRETEXTS
+    if encoder_class(model).sight in pretext_class(pretext).sights
+]
 COMMAND = [sys.executable, "-m", "tune_ssl"]
 
 
@@ -53,7 +61,7 @@ def training_of(stage, dataset, lane=None):
 def train(training, epochs=None):
     """Run that many more epochs, or to the end."""
     goal = epochs and len(training.history.epochs) + epochs
-    while not training.history.is_complete(training.schedule) and len(training.history.epochs) != goal:
+    while not training.is_complete and len(training.history.epochs) != goal:
         training.start_epoch()
         while not training.lane.wait(1):
             pass

@@ -15,6 +15,9 @@ from tune_ssl.errors import InputError
         ("pretext_size", "25_000", 25_000),
         ("patience", "None", None),
         ("model", " GRU", "gru"),
+        ("model", "./nets/Mine.py:Conv", "nets.Mine:Conv"),
+        ("pretrained", "Owner/Net", "Owner/Net"),
+        ("newsgroups", "20", 20),
     ],
 )
 def test_values_are_read_as_people_type_them(name, given, value):
@@ -26,7 +29,9 @@ def test_values_are_read_as_people_type_them(name, given, value):
     [
         ("dropuot", 0.1, "Did you mean 'dropout'"),
         ("dropout", 2, "dropout takes a number from 0 to below 1"),
-        ("masked_tokens", 11, "from 1 up to 10"),
+        ("masked_tokens", 513, "from 1 up to 512"),
+        ("newsgroups", 17, "15, 20"),
+        ("model", "mine.py", "module:Class"),
         ("model", "gur", "Did you mean 'gru'"),
         ("epochs", 2.5, "whole number"),
         ("epochs", True, "whole number"),

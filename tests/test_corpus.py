@@ -10,7 +10,7 @@ import pytest
 
 import tune_ssl
 from tests.helpers import SMALL, run_cli, sets, write_thesis_folder
-from tune_ssl.config import WINDOW, Settings
+from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import TOPICS, demo_corpus
@@ -33,7 +33,7 @@ def posts(count, length=31):
 def test_cleaning_follows_the_thesis():
     post = 'Hello, (big) World!! Mail me@host now. a == b? It\'s "fine"... see http://x'
     assert thesis_sentences(post) == [["hello", "big", "world"], ["it's", "fine"]]
-    assert Splitter(demo_corpus()).tokens("Where's my CARD?! (me@host)") == ["where's", "my", "card", "me@host"]
+    assert Splitter(thesis_rules=True).tokens("Where's my CARD?! (me@host)") == ["where's", "my", "card", "me@host"]
 
 
 def test_an_emptied_text_keeps_its_row_and_rare_words_are_unknown():
@@ -43,10 +43,10 @@ def test_an_emptied_text_keeps_its_row_and_rare_words_are_unknown():
 
 
 def test_the_eleventh_word_counts_toward_the_vocabulary_only():
-    documents = [" ".join([f"w{post}"] * WINDOW + ["eleventh"]) for post in range(200)]
+    documents = [" ".join([f"w{post}"] * 10 + ["eleventh"]) for post in range(200)]
     dataset = prepared(documents, pretext_size=100)
     assert dataset.vocabulary.index("eleventh") not in dataset.unlabeled.train.tokens
-    assert dataset.unlabeled.train.tokens.shape == (80, WINDOW)
+    assert dataset.unlabeled.train.tokens.shape == (80, 10)
 
 
 @pytest.mark.parametrize("size", [100, 333, 500])

@@ -1,5 +1,3 @@
-import pkgutil
-
 import numpy as np
 import pytest
 import torch
@@ -8,34 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import twins
+from tests.batches import SHAPE, batch_of, encoder_of, pretext_of
 from tune_ssl.catalog import MODELS
-from tune_ssl.corpus.tokenizing import MASK
-from tune_ssl.models.base import Shape
-from tune_ssl.models.batch import Batch, Packing
+from tune_ssl.models.batch import CHEAP_PADDING
 from tune_ssl.models.classifier import Classifier
-from tune_ssl.models.words import WordVectors, word_loss
-from tune_ssl.pretexts.masked import MaskedWords
+from tune_ssl.models.vectors import WordVectors
+from tune_ssl.models.words import word_loss
 
-SHAPE = Shape(vocabulary_size=30, width=12, embedding_size=5, hidden_size=7, dropout=0.0)
 LENGTHS = st.lists(st.integers(1, 9), min_size=1, max_size=8).map(lambda lengths: sorted(lengths, reverse=True))
 SPARE = st.integers(0, 3)
-
-
-def encoder_of(model):
-    torch.manual_seed(0)
-    return pkgutil.resolve_name(MODELS[model].path)(SHAPE)
-
-
-def batch_of(lengths, spare=0, tokens=None):
-    """With `spare`, every row is packed with that many places too many, as in a CUDA graph."""
-    generator, lengths = torch.Generator().manual_seed(1), torch.tensor(lengths)
-    if tokens is None:
-        tokens = torch.randint(
-            MASK + 1, SHAPE.vocabulary_size, (len(lengths), int(lengths[0]) + spare), generator=generator
-        )
-        tokens = tokens * (torch.arange(tokens.shape[1]) < lengths[:, None])
-    packing = Packing.for_lengths(lengths.numpy() + spare, torch.device("cpu"))
-    return Batch(tokens, lengths, torch.arange(len(lengths)) % 3, packing, generator)
 
 
 def assert_same_values_and_gradients(ours, plain, module):
@@ -49,18 +28,18 @@ def assert_same_values_and_gradients(ours, plain, module):
 
 
 @pytest.mark.parametrize("model", twins.FEATURES)
-@given(LENGTHS, SPARE)
-def test_features_and_gradients_equal_those_of_plain_layers(model, lengths, spare):
-    encoder, batch = encoder_of(model), batch_of(lengths, spare)
+@given(LENGTHS, SPARE, st.integers(1, 2))
+def test_features_and_gradients_equal_those_of_plain_layers(model, lengths, spare, layers):
+    encoder, batch = encoder_of(model, layers=layers), batch_of(lengths, spare)
     assert_same_values_and_gradients(
         encoder(batch), twins.FEATURES[model](encoder, batch.tokens, batch.lengths), encoder
     )
 
 
-@pytest.mark.parametrize("model", twins.FEATURES)
+@pytest.mark.parametrize("model", ["feedforward", "gru", "seq2seq"])
 @given(LENGTHS, SPARE, st.integers(1, 3))
 def test_pretext_losses_and_gradients_equal_those_of_plain_layers(model, lengths, spare, count):
-    task, batch = MaskedWords(encoder_of(model), count), batch_of(lengths, spare)
+    task, batch = pretext_of("masked", encoder_of(model), masked_tokens=count), batch_of(lengths, spare)
     targets = torch.randint(SHAPE.vocabulary_size, (len(lengths), count))
     plain = twins.word_losses(model, task, batch.tokens, batch.lengths, targets)
     assert_same_values_and_gradients(task.head(task.encoder, batch, targets).loss, plain, task)
@@ -69,7 +48,7 @@ def test_pretext_losses_and_gradients_equal_those_of_plain_layers(model, lengths
 @pytest.mark.parametrize("model", MODELS)
 @given(LENGTHS, SPARE)
 def test_a_prediction_does_not_depend_on_its_batch(model, lengths, spare):
-    classifier, batch = Classifier(encoder_of(model), 3).eval(), batch_of(lengths, spare)
+    classifier, batch = Classifier(encoder_of(model, layers=2), 3).eval(), batch_of(lengths, spare)
     alone = [
         classifier.logits(batch_of([length], tokens=batch.tokens[row, None, :length]))
         for row, length in enumerate(lengths)
@@ -84,19 +63,19 @@ def test_the_word_loss_stays_exact_where_a_probability_underflows():
     assert torch.autograd.grad(loss, logits)[0].tolist() == [[-1, 1, 0]]
 
 
-def test_masks_are_distinct_fresh_and_in_reading_order():
-    task = MaskedWords(encoder_of("gru"), 3)
-    batch = batch_of([10] * 2000, tokens=torch.arange(10, 20).repeat(2000, 1))
-    (masked, targets), (again, _) = task.hide(batch), task.hide(batch)
-    hidden = masked.tokens == MASK
-    assert torch.equal(batch.tokens[hidden].view(-1, 3), targets)
-    assert np.allclose(hidden.float().mean(0), 0.3, atol=0.04)
-    assert not torch.equal(masked.tokens, again.tokens)
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=40).map(lambda each: sorted(each, reverse=True)), SPARE)
+def test_bands_hold_every_word_once_with_little_padding(lengths, spare):
+    batch = batch_of(lengths, spare)
+    words, bands = batch.packed_tokens, batch.in_bands(batch.packed_tokens)
+    assert torch.equal(batch.from_bands(bands) * (words != 0), words)
+    assert sum(band.numel() for band in bands) <= 2 * len(words) + CHEAP_PADDING
+    torch.testing.assert_close(batch.mean(words[:, None].float())[:, 0], batch.tokens.sum(1) / batch.lengths)
+    assert torch.equal(batch.max(words[:, None])[:, 0], batch.tokens.amax(1))
 
 
 @pytest.mark.parametrize("rate", [0.2, 0.9])
 def test_dropout_drops_its_share_and_keeps_the_mean(rate):
-    vectors = WordVectors(Shape(30, 12, 5, 7, rate))
+    vectors = WordVectors(30, 5, rate)
     tokens, generator = torch.full((20_001,), 9), torch.Generator().manual_seed(0)
     scales = (vectors(tokens, generator) / vectors.table(tokens)).detach()
     assert np.allclose((scales == 0).float().mean(0), rate, atol=0.01)

@@ -109,7 +109,7 @@ def test_unusable_data_is_explained(options, message):
 
 
 def test_words_in_any_language():
-    splitter = Splitter(corpus_of(tickets(a=9, b=9)))
+    splitter = Splitter()
     assert splitter.tokens("Schöne GRÜẞE, Tschüss!") == ["schöne", "grüße", ",", "tschüss", "!"]
     assert splitter.tokens("我的iPhone坏了") == ["我", "的", "iphone", "坏", "了"]
     assert splitter.tokens("ok👍🏽👨‍👩‍👧 <pad>") == ["ok", "👍🏽", "👨‍👩‍👧", "<", "pad", ">"]
@@ -125,10 +125,12 @@ def test_the_exported_tokenizer_gives_the_numbers_of_training(request, source, s
         corpus = load_corpus(DataOptions(request.getfixturevalue("real_data")))
     datasets = Datasets(corpus)
     dataset = datasets.for_settings(Settings(pretext_size=50, subwords=subwords))
-    tokenizer = Tokenizer.from_str(datasets.tokenized(subwords).splitter.standalone(dataset.vocabulary))
+    tokenizer = Tokenizer.from_str(
+        datasets.tokenized(Settings(subwords=subwords)).splitter.standalone(dataset.vocabulary)
+    )
     trained = [[token for token in row if token != PAD] for row in dataset.labeled.validation.tokens.tolist()]
     assert [tokenizer.encode(text).ids[:128] for text in corpus.validation.texts] == trained
-    assert Splitter(corpus, subwords).vocabulary in (None, dataset.vocabulary)
+    assert Datasets(corpus).tokenized(Settings(subwords=subwords)).splitter.vocabulary in (None, dataset.vocabulary)
 
 
 def test_short_texts_make_windows_and_a_long_labeled_one_is_cut():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import tune_ssl
+from tests.helpers import run_job
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.results.schema import settings_of
 
@@ -17,12 +18,20 @@ def test_a_study_of_format_1_opens_whole():
     study = tune_ssl.Study.open(shutil.copytree(STORED / "study-1", "study"))
     for name in "trials", "epochs", "rungs", "reference", "confirmation":
         stored = pd.read_parquet(STORED / "study-1" / f"{name}.parquet")
-        pd.testing.assert_frame_equal(getattr(study, name)[stored.columns], stored)
+        pd.testing.assert_frame_equal(getattr(study, name)[stored.columns].astype(stored.dtypes), stored)
     assert study.trials.status.value_counts().to_dict() == {"diverged": 8, "completed": 6, "pruned": 2}
     # A search resumes a study by these ids, and recognizes its data by these fingerprints.
     assert [settings_of(row).trial_id for row in study.trials.to_dict("records")] == study.trials.trial_id.tolist()
     assert study.description["data"]["fingerprints"] == demo_corpus().fingerprints
     assert "rungs" in study.figures() and tune_ssl.report(study).exists()
+
+
+def test_a_stored_study_s_settings_give_its_results_today(datasets):
+    trials = tune_ssl.Study.open(STORED / "study-1").trials
+    for row in trials[trials.status == "completed"].to_dict("records"):
+        settings = settings_of(row)
+        (outcome,) = run_job(settings, datasets.for_settings(settings), "cache", seeds=(settings.seed,))
+        assert outcome.scores()["ssl_loss"] == pytest.approx(row["ssl_loss"], abs=1e-4)
 
 
 def test_a_model_of_format_1_gives_the_loss_on_its_card():

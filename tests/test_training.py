@@ -100,9 +100,9 @@ def test_patience_counts_epochs_without_a_new_lowest_loss():
 
 def test_adam_equals_torch_s():
     ours, theirs = (torch.linspace(-1, 1, 12).view(3, 4).clone().requires_grad_() for _ in range(2))
-    adam, stock = Adam([ours], 0.1), torch.optim.Adam([theirs], 0.1)
+    adam, stock = Adam([ours]), torch.optim.Adam([theirs], 0.1)
     for _ in range(5):
-        adam.minimize((ours.T**4).sum())
+        adam.minimize((ours.T**4).sum(), {ours: 0.1})
         stock.zero_grad()
         (theirs.T**4).sum().backward()
         stock.step()

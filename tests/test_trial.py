@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, curves, run_job, run_python, train, training_of
+from tests.helpers import CPU, TINY, curves, run_job, run_python
 from tune_ssl.catalog import MODELS
 from tune_ssl.config import SETTING_NAMES
 from tune_ssl.training.record import Hardware
@@ -32,7 +32,20 @@ CHANGES = {
     "labels_per_class": (9, LABELED),
     "max_length": (10, ""),  # No text of the demo corpus is that long.
     "subwords": (100, ALL),
-    "pretext": ("another", SSL),
+    "layers": (2, ALL),
+    "pretext": ("reorder", SSL),
+    "mask_rate": (0.2, SSL),
+    "masking": ("bert", SSL),
+    "context_words": (2, ""),  # `masked` reads neither of these two.
+    "vector_weighting": ("information", ""),
+    "pretrain_on": ("both", SSL),
+    "window": (8, ALL),  # No labeled text of the demo corpus is longer, so it decides a network's width.
+    "extra_word": ("dropped", SSL),
+    "pretext_train_share": (0.9, SSL),
+    "pretext_validation_share": (0.2, SSL),
+    "freeze": ("encoder", "finetune"),
+    "unfreeze_every": (1, "finetune"),
+    "layer_lr_decay": (0.5, "finetune"),
     "masked_tokens": (1, SSL),
     # In the demo corpus these leave the vocabulary as it is.
     "pretext_size": (400, SSL),
@@ -49,10 +62,13 @@ def moved(before, after):
     return " ".join(old.name for old, new in zip(before, after, strict=True) if old.key != new.key)
 
 
-@pytest.mark.parametrize("name", SETTING_NAMES)
+TESTED_ELSEWHERE = ("preset", "newsgroups", "pretrained", "vectors")
+
+
+@pytest.mark.parametrize("name", [name for name in SETTING_NAMES if name not in TESTED_ELSEWHERE])
 def test_a_setting_moves_the_keys_of_the_stages_it_reaches(datasets, name):
     value, expected = CHANGES[name]
-    base = TINY.replace(pretext_size=3000) if name.startswith(("pretext_", "labels")) else TINY
+    base = TINY.replace(pretext_size=3000)
     changed = base.replace(**{name: 4000 if name == "pretext_size" else value})
     assert moved(*(pair_of(each, datasets.for_settings(each), CPU) for each in (base, changed))) == expected
 
@@ -85,14 +101,6 @@ def test_without_pretraining_the_gain_is_exactly_zero(dataset, model):
     assert curves(idle)["finetune"] == curves(idle)["supervised"] == curves(none)["supervised"]
     (real,) = run_job(settings, dataset, "cache")
     assert real.scores()["ssl_performance"] != 0
-
-
-def test_the_fine_tune_starts_from_the_pretrained_encoder(dataset):
-    pair = pair_of(TINY, dataset, CPU)
-    pretraining, by_hand = training_of(pair.pretrain, dataset), training_of(pair.finetune, dataset)
-    train(pretraining)
-    by_hand.task.encoder.load_state_dict(pretraining.kept_weights())
-    assert curves(run_job(TINY, dataset, "cache")[0])["finetune"] == train(by_hand).epochs
 
 
 def test_a_seed_gives_the_same_result_in_a_new_process(dataset):

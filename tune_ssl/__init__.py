@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from tune_ssl.config import Settings
     from tune_ssl.errors import InputError, StorageError
     from tune_ssl.inference.model import load
+    from tune_ssl.models.base import Encoder, Scores, Shape
+    from tune_ssl.models.batch import Batch
+    from tune_ssl.models.vectors import dropout
+    from tune_ssl.pretexts.base import Brief, Pretext
     from tune_ssl.study import Study
 
 _HOMES = {
@@ -28,12 +32,17 @@ _HOMES = {
     "config": ("Settings",),
     "errors": ("InputError", "StorageError"),
     "inference.model": ("load",),
+    "models.base": ("Encoder", "Scores", "Shape"),
+    "models.batch": ("Batch",),
+    "models.vectors": ("dropout",),
+    "pretexts.base": ("Brief", "Pretext"),
     "study": ("Study",),
 }
 
 __all__ = [
-    "InputError", "Settings", "StorageError", "Study", "cache", "confirm", "data", "export", "fetch", "load", "logs",
-    "plan", "predict", "report", "search", "spaces", "status", "stop", "studies", "submit",
+    "Batch", "Brief", "Encoder", "InputError", "Pretext", "Scores", "Settings", "Shape", "StorageError", "Study",
+    "cache", "confirm", "data", "dropout", "export", "fetch", "load", "logs", "plan", "predict", "report", "search",
+    "spaces", "status", "stop", "studies", "submit",
 ]  # fmt: skip
 
 

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from pathlib import Path
+
+import xxhash
 
 
 def digest(*parts: object) -> str:
@@ -12,6 +15,12 @@ def digest(*parts: object) -> str:
         state.update(len(raw).to_bytes(8))
         state.update(raw)
     return state.hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    """Quick enough for gigabytes of weights."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def derive_seed(*purpose: object) -> int:

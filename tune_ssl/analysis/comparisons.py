@@ -12,9 +12,14 @@ from tune_ssl.results.schema import STAGES
 HELPS, HURTS, CANT_TELL, ONE_SEED, CONTROL = "helps", "hurts", "can't tell", "one seed", "no pretraining"
 
 
+def _pretrained(settings: pd.DataFrame) -> pd.Series:
+    """Here, or by someone else."""
+    return (settings.pretrain_epochs > 0) | settings.pretrained.notna() | settings.vectors.notna()
+
+
 def number_compared(study: Results) -> int:
     """Every configuration that had two seeds or more. Pruning picks the lucky ones, so the pruned count too."""
-    return max(1, int((study.trials.configuration_id[study.trials.pretrain_epochs > 0].value_counts() > 1).sum()))
+    return max(1, int((study.trials.configuration_id[_pretrained(study.trials)].value_counts() > 1).sum()))
 
 
 def comparisons(study: Results) -> pd.DataFrame:
@@ -26,7 +31,7 @@ def comparisons(study: Results) -> pd.DataFrame:
     half, compared = margin(deviation / np.sqrt(seeds), seeds), number_compared(study)
     table["gain_low"], table["gain_high"] = mean - half, mean + half
     table["p_value"] = corrected = holm(p_values(mean, deviation, seeds), compared)
-    control = settings_by_configuration(study).pretrain_epochs[table.index].to_numpy() == 0
+    control = ~_pretrained(settings_by_configuration(study))[table.index].to_numpy()
     cases = {CONTROL: control, ONE_SEED: seeds < 2, CANT_TELL: ~(corrected < ALPHA), HELPS: mean > 0}
     verdicts = np.select(list(cases.values()), list(cases), HURTS)
     table["verdict"] = verdicts

@@ -121,11 +121,14 @@ def _configuration(cells: _Cells) -> Result:
 
 def _more_data(cells: _Cells) -> Result:
     def slope(rows: np.ndarray) -> np.ndarray:
-        doublings = np.log2(cells.settings.pretext_size.to_numpy(float)[rows])
+        doublings = np.log2(cells.settings.pretext_size[rows].to_numpy(float))
         centered = doublings - doublings.mean()
         return centered @ cells.gains[rows] / (centered @ centered)
 
-    slopes = _defined(map(slope, cells.alike_but_for(["pretext_size"])))
+    sized = (
+        rows[cells.settings.pretext_size.notna().to_numpy()[rows]] for rows in cells.alike_but_for(["pretext_size"])
+    )
+    slopes = _defined(slope(rows) for rows in sized if len(rows) > 1)
     if not slopes:
         return Result()
     effect = estimate(_pooled(slopes))

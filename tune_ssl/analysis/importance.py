@@ -76,8 +76,8 @@ def _factors(settings: pd.DataFrame) -> pd.DataFrame:
 
 
 def _factor_name(settings: list[str]) -> str:
-    if "model" in settings:
-        return "model"
+    if leaders := [name for name in ("preset", "model") if name in settings]:
+        return leaders[0]
     return "configuration" if set(settings) == set(HYPERPARAMETERS) else " with ".join(settings)
 
 
@@ -111,7 +111,9 @@ def _fanova(factors: pd.DataFrame, gain: pd.Series) -> pd.Series:
     # Ranks, so that a log range and a linear one are both filled evenly.
     points = factors.apply(
         lambda column: (
-            column if column.dtype == "string" else column.rank(method="dense", na_option="bottom").astype(float)
+            column.fillna("none")
+            if column.dtype == "string"
+            else column.rank(method="dense", na_option="bottom").astype(float)
         )
     )
     distributions: dict[str, BaseDistribution] = {

@@ -7,7 +7,6 @@ import pandas as pd
 
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.standings import completed
-from tune_ssl.config import DEFAULTS
 from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import OBJECTIVES
 from tune_ssl.space.files import load_space
@@ -61,7 +60,7 @@ def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     rows, names = [], variant_names(study)
     for design in load_space(study.description["space"]).designs:
         for base in design.bases if design.combine != "full" else ():
-            start = DEFAULTS | dict(base)
+            start = dict(design.settings_at(base, {}))
             for settings in replace(design, bases=(base,)).grid():
                 changed = [
                     f"{in_words(name)} {as_text(getattr(settings, name))}"

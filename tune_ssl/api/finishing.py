@@ -21,12 +21,14 @@ from tune_ssl.places import Place
 from tune_ssl.results.locking import locked
 from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import CONFIRMATION_FOLDER, settings_of, table_of
+from tune_ssl.results.superseding import changed_imports
 from tune_ssl.results.writer import data_differences, write_table
 from tune_ssl.space.axis import parse_count
 from tune_ssl.space.files import MAX_SEEDS
 from tune_ssl.study import Study
 from tune_ssl.training.record import Hardware
 from tune_ssl.trial.cache import StageCache
+from tune_ssl.trial.conflicts import conflict
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.request import CACHE_NAME, Request
 from tune_ssl.tuning.search import run_search
@@ -53,7 +55,7 @@ def confirm(
     options, datasets = _data_of(source, data)
     first = max(FIRST_NEW_SEED, source.trials.seed.max() + 1)
     new_seeds = list(range(first, first + parse_count("--seeds", seeds, MAX_SEEDS)))
-    chosen = {arm: (name, arm_alone(_settings(source, name), arm)) for arm, name in winners(source).items()}
+    chosen = {arm: (name, arm_alone(_settings(source, name, datasets), arm)) for arm, name in winners(source).items()}
     bases = [{name: value for name, value in settings if name != "seed"} for _, settings in chosen.values()]
     stages = _cache_of(source, cache)
     request = Request(
@@ -79,12 +81,12 @@ def confirm(
                     "arm": arm,
                     "configuration_id": name,
                     "seed": trial.seed,
-                    "validation_loss": rerun.ssl_loss,
-                    "validation_accuracy": rerun.ssl_accuracy,
+                    "validation_loss": rerun[f"{arm}_loss"],
+                    "validation_accuracy": rerun[f"{arm}_accuracy"],
                 }
-                if len(test := datasets.corpus.test) and rerun.status == "completed":
+                if len(test := datasets.corpus.test) and pd.notna(row["validation_loss"]):
                     model = trained_model(
-                        trial, Hardware(rerun.device, rerun.precision), datasets, stages, display.note
+                        trial, arm, Hardware(rerun.device, rerun.precision), datasets, stages, display.note
                     )
                     row["test_loss"], row["test_accuracy"] = model.score(test.texts, test.labels)
                 rows.append(row)
@@ -112,14 +114,13 @@ def export(
     _, datasets = _data_of(source, data)
     arm = arm or better_arm(source)
     name, confirmed = winners(source)[arm], source.confirmed
-    settings = arm_alone(_settings(source, name), arm)
+    settings = arm_alone(_settings(source, name, datasets), arm)
     if len(confirmed):
         reruns = Results.open(source.place / CONFIRMATION_FOLDER).trials
         candidates = reruns[(reruns.configuration_id == settings.configuration_id) & reruns.seed.isin(confirmed.seed)]
-        losses = candidates.ssl_loss
     else:
         candidates = source.trials[source.trials.configuration_id == name]
-        losses = candidates[f"{arm}_loss"]
+    losses = candidates[f"{arm}_loss"]
     if losses.isna().all():
         raise InputError(f"The {arm} arm diverged on every new seed. Export the other one with --arm.")
     best = candidates.loc[losses.idxmin()]
@@ -127,7 +128,7 @@ def export(
 
     with displayed(quiet) as (display, out):
         model = trained_model(
-            settings, Hardware(best.device, best.precision), datasets, _cache_of(source, cache), display.note
+            settings, arm, Hardware(best.device, best.precision), datasets, _cache_of(source, cache), display.note
         )
     scores, corpus = {}, datasets.corpus
     # Only a confirmed study has looked at its test split.
@@ -173,12 +174,17 @@ def _data_of(study: Study, given: Mapping[str, Any]) -> tuple[DataOptions, Datas
         raise InputError(
             f"This is not the data that {study.place} ran on: {'; '.join(differences)}. Pass the search's data options."
         )
-    return options, Datasets(corpus)
+    return options, Datasets(corpus, list(map(Path, study.description.get("folders", []))))
 
 
-def _settings(study: Study, configuration: str) -> Settings:
+def _settings(study: Study, configuration: str, datasets: Datasets) -> Settings:
     rows: pd.DataFrame = study.trials[study.trials.configuration_id == configuration]
-    return settings_of(rows.head(1).to_dict("records")[0])
+    settings = settings_of(rows.head(1).to_dict("records")[0])
+    if reason := conflict(settings, datasets):
+        raise InputError(f"The best trial of {study.place} can't run here: {reason}.")
+    if changed := changed_imports(study, datasets.fingerprints(settings)):
+        raise InputError(f"{changed[0]} has changed since {study.place} used it. Put it back, or run the search again.")
+    return settings
 
 
 def _cache_of(study: Study, given: str | Path | None) -> StageCache:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.config import Settings, parse_value
+from tune_ssl.config import DEFAULTS, Settings, parse_value
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -13,7 +13,8 @@ from tune_ssl.corpus.summary import summarize
 from tune_ssl.errors import InputError
 from tune_ssl.space.files import built_in_spaces, load_space
 from tune_ssl.trial.cache import StageCache
-from tune_ssl.tuning.fitting import FEWEST_WINDOWS
+from tune_ssl.trial.conflicts import conflict
+from tune_ssl.tuning.fitting import fitting_pretext_size
 from tune_ssl.tuning.request import CACHE_NAME, studies_root
 
 
@@ -21,9 +22,10 @@ def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None
     """What the data options read: rows, classes, splits, vocabulary and samples."""
     settings = Settings.model_validate({name: parse_value(name, value) for name, value in (set or {}).items()})
     datasets = Datasets(load_corpus(DataOptions.only({"data": data, **options})))
+    if reason := conflict(settings, datasets):
+        raise InputError(f"These settings can't run: {reason}.")
     if "pretext_size" not in (set or {}):
-        windows = datasets.tokenized(settings.subwords).windows.available(settings.pretext_size)
-        settings = settings.replace(pretext_size=max(windows, FEWEST_WINDOWS))
+        settings = settings.replace(pretext_size=fitting_pretext_size(settings, datasets, DEFAULTS["pretext_size"]))
     return summarize(datasets.corpus, datasets.for_settings(settings))
 
 

@@ -31,7 +31,7 @@ def search(space: SpaceSource, *, quiet: bool = False, **options: Any) -> Study:
     `tune-ssl search`, with underscores:
 
     - the data: `data`, or `labeled`, `validation`, `test`, `unlabeled`, `text_column`, `label_column`, `no_header`,
-      `encoding`. A table may be a DataFrame or a `datasets.Dataset`.
+      `encoding`; and `parallel`. A table may be a DataFrame or a `datasets.Dataset`.
     - the trials: `set` (a mapping from a setting to a value or a list), `quick`, `seeds`.
     - the search: `algorithm`, `samples`, `asha`, `objective`, `search_seed`, `time_budget`.
     - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`.

@@ -42,6 +42,7 @@ DATA = {
     "unlabeled": option(list[str], "FILE|DIR|ID", "Your unlabeled texts. Repeat it for several sources."),
     "validation": option(str, "FILE|ID", "Your own validation split. By default 15% of the labeled texts."),
     "test": option(str, "FILE|ID", "Your own test split. By default 15% of the labeled texts."),
+    "parallel": option(str, "FILE", "A table of texts and their translations, for pretext=translate."),
     "label_column": option(str, "NAME|N", "The column with the labels, if it has no usual name."),
     **TEXTS,
 }

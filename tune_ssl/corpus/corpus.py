@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -60,6 +60,10 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     """What was chosen, skipped or removed while reading."""
     rows_read: int | None = None
+    more_documents: list[str] = field(default_factory=list)
+    """The posts of the five newsgroups that the thesis leaves out."""
+    pairs: Sequence[tuple[str, str]] = ()
+    """Texts with their translations."""
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:
@@ -79,6 +83,14 @@ class Corpus:
     @cached_property
     def classes(self) -> list[str]:
         return sorted(set(self.train.labels))
+
+    @cached_property
+    def pairs_fingerprint(self) -> str:
+        return digest(sorted(self.pairs))
+
+    @cached_property
+    def more_documents_fingerprint(self) -> str:
+        return digest(self.more_documents)
 
     @cached_property
     def fingerprints(self) -> dict[str, dict[str, object]]:

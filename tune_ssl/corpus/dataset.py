@@ -1,62 +1,28 @@
-"""A corpus as token arrays, with the vocabulary that its pretext windows bring."""
+"""A corpus as token arrays, with the vocabulary that its pretext's text brings."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tune_ssl.config import WINDOW, Settings
+from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus
-from tune_ssl.corpus.tokenizing import PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
-from tune_ssl.corpus.windows import WindowSource
+from tune_ssl.corpus.examples import Examples, Split, padded
+from tune_ssl.corpus.pairs import PairSource
+from tune_ssl.corpus.pretext_text import TextSource, take
+from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
+from tune_ssl.corpus.windows import Pool, WindowSource
 from tune_ssl.hashing import digest
-
-MIN_WORD_COUNT = 2
-
-
-@dataclass(frozen=True)
-class Examples:
-    tokens: np.ndarray
-    """(rows, longest) word numbers, padded on the right. Every row has at least one."""
-    labels: np.ndarray
-    """(rows,) class numbers; zeros for unlabeled text."""
-
-    @classmethod
-    def padded(cls, rows: Sequence[Sequence[int]], labels: Sequence[int] | None = None) -> "Examples":
-        """A text with no token keeps its row, as one unknown word."""
-        rows = [row or [UNKNOWN] for row in rows]
-        lengths = np.array([len(row) for row in rows])
-        tokens = np.full((len(rows), lengths.max()), PAD, dtype=np.int32)
-        tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = [token for row in rows for token in row]
-        return cls(tokens, np.array(labels or [0] * len(rows), dtype=np.int32))
-
-    def __len__(self) -> int:
-        return len(self.tokens)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> "Examples":
-        return Examples(self.tokens[rows], self.labels[rows])
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        return (self.tokens != PAD).sum(1)
-
-    @cached_property
-    def words(self) -> int:
-        return int(self.lengths.sum())
-
-
-@dataclass(frozen=True)
-class Split:
-    train: Examples
-    validation: Examples
-    fingerprint: str
+from tune_ssl.imported.parts import Imports, Parts
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """All that a worker needs beside a trial's settings."""
+
     vocabulary: list[str]
     classes: list[str]
     width: int
@@ -65,65 +31,135 @@ class Dataset:
     unlabeled: Split
     cut_texts: int
     """Labeled texts that were longer than `max_length`."""
+    parts: Parts = field(default_factory=Parts)
+
+    @property
+    def name(self) -> str:
+        return digest(self.labeled.fingerprint, self.unlabeled.fingerprint, self.parts.fingerprint)
 
 
 class _Tokenized:
     """A corpus under one way of splitting it."""
 
-    def __init__(self, corpus: Corpus, subwords: int | None):
-        self.splitter = Splitter(corpus, subwords)
-        self.windows = WindowSource(corpus.documents, self.splitter)
+    def __init__(self, corpus: Corpus, splitter: Splitter):
+        self.splitter = splitter
         self.train, self.validation = (
-            list(map(self.splitter.tokens, part.texts)) for part in (corpus.train, corpus.validation)
+            list(map(splitter.tokens, part.texts)) for part in (corpus.train, corpus.validation)
         )
+
+
+_SPLITTING = ("subwords", "pretrained")
+_SOURCE = (*_SPLITTING, "pretrain_on", "newsgroups", "window", "extra_word", "max_length")
+_ARRAYS = (
+    *_SOURCE,
+    "pretext_size",
+    "pretext_train_share",
+    "pretext_validation_share",
+    "pretext_split",
+    "labels_per_class",
+)
+
+
+def _key(settings: Settings, names: Sequence[str]) -> tuple[Any, ...]:
+    return *(getattr(settings, name) for name in names), settings.pretext == "translate"
 
 
 class Datasets:
     """Prepares each dataset that a study's settings call for, once."""
 
-    SETTINGS = ("pretext_size", "pretext_split", "labels_per_class", "max_length", "subwords")
-    """The settings that decide a dataset."""
+    SOURCE_SETTINGS = (*_SOURCE, "pretext", "preset")
+    """The settings that decide how much text there is to pretrain on."""
+    SETTINGS = (*_ARRAYS, "pretext", "preset", "model", "vectors", "embedding_size")
+    """The settings that can decide a dataset."""
 
-    def __init__(self, corpus: Corpus):
-        self.corpus = corpus
-        self._tokenized: dict[int | None, _Tokenized] = {}
-        self._prepared: dict[tuple[Any, ...], Dataset] = {}
+    def __init__(self, corpus: Corpus, folders: Sequence[Path] = ()):
+        self.corpus, self.imports = corpus, Imports(folders)
+        self._tokenized: dict[tuple[Any, ...], _Tokenized] = {}
+        self._sources: dict[tuple[Any, ...], TextSource] = {}
+        self._arrays: dict[tuple[Any, ...], Dataset] = {}
+        self._whole: dict[tuple[Any, ...], Dataset] = {}
 
-    def tokenized(self, subwords: int | None) -> _Tokenized:
-        if subwords not in self._tokenized:
-            self._tokenized[subwords] = _Tokenized(self.corpus, subwords)
-        return self._tokenized[subwords]
+    def tokenized(self, settings: Settings) -> _Tokenized:
+        if (key := (settings.subwords, settings.pretrained)) not in self._tokenized:
+            splitter = Splitter(self.corpus.thesis_rules)
+            if settings.pretrained:
+                splitter.adopt(self.imports.checkpoint(settings.pretrained).tokenizer)
+            elif settings.subwords:
+                splitter.learn_subwords(self.corpus, settings.subwords)
+            self._tokenized[key] = _Tokenized(self.corpus, splitter)
+        return self._tokenized[key]
+
+    def source(self, settings: Settings) -> TextSource:
+        if (key := _key(settings, _SOURCE)) not in self._sources:
+            self._sources[key] = self._open_source(settings)
+        return self._sources[key]
 
     def for_settings(self, settings: Settings) -> Dataset:
-        key = tuple(getattr(settings, name) for name in self.SETTINGS)
-        if key not in self._prepared:
-            self._prepared[key] = self._prepare(settings)
-        return self._prepared[key]
+        if settings.pretrained and not settings.pretrains:
+            # No stage reads the windows, and they don't decide this vocabulary.
+            settings = settings.replace(
+                pretext="masked", pretrain_on="labeled", pretext_size=None, pretext_split="windows"
+            )
+        if (whole := _key(settings, self.SETTINGS)) not in self._whole:
+            if (key := _key(settings, _ARRAYS)) not in self._arrays:
+                self._arrays[key] = self._prepare(settings)
+            dataset = self._arrays[key]
+            self._whole[whole] = replace(dataset, parts=self.imports.parts(settings, dataset.vocabulary))
+        return self._whole[whole]
+
+    def fingerprints(self, settings: Settings) -> dict[str, str]:
+        """By `setting=value`, of what only trials with that value read."""
+        found = self.imports.fingerprints(settings)
+        if settings.pretext == "translate":
+            found["pretext=translate"] = self.corpus.pairs_fingerprint
+        if settings.newsgroups == 20:
+            found["newsgroups=20"] = self.corpus.more_documents_fingerprint
+        return found
+
+    def _open_source(self, settings: Settings) -> TextSource:
+        corpus, splitter = self.corpus, self.tokenized(settings).splitter
+        if settings.pretext == "translate":
+            return PairSource(corpus.pairs, splitter, settings.max_length)
+        window = settings.window
+        extra = int(bool(window) and corpus.thesis_rules and settings.extra_word == "counted")
+        pools = []
+        if settings.pretrain_on != "labeled":
+            documents = corpus.documents + (corpus.more_documents if settings.newsgroups == 20 else [])
+            # The thesis drops a sentence that doesn't fill a window.
+            shortest = window + extra if window and corpus.thesis_rules else 2
+            pools.append(Pool(documents, splitter.passages if window else splitter.sentences, shortest))
+        if settings.pretrain_on != "unlabeled":
+            pools.append(Pool(list(set(corpus.train.texts)), lambda text: [splitter.tokens(text)]))
+        return WindowSource(pools, window or settings.max_length, bool(window), extra)
 
     def _prepare(self, settings: Settings) -> Dataset:
-        corpus, source = self.corpus, self.tokenized(settings.subwords)
-        windows = source.windows.split(settings.pretext_size, by_documents=settings.pretext_split == "documents")
-        words, rows = source.windows.words, corpus.train.rows_within(settings.labels_per_class)
-        train = [source.train[row] for row in rows]
-        counts = Counter(word for text in train for word in text[: settings.max_length])
-        counts.update(dict(zip(words, np.bincount(windows[0].spans.ravel()).tolist(), strict=False)))
+        corpus, tokenized, text = self.corpus, self.tokenized(settings), take(self.source(settings), settings)
+        rows = corpus.train.rows_within(settings.labels_per_class)
+        train = [tokenized.train[row] for row in rows]
+        counts = Counter(word for words in train for word in words[: settings.max_length])
+        counts.update(dict(zip(text.words, np.bincount(text.counted.ravel()).tolist(), strict=False)))
         frequent = (word for word, count in counts.items() if count >= MIN_WORD_COUNT and word not in SPECIAL_TOKENS)
-        vocabulary = source.splitter.vocabulary or [*SPECIAL_TOKENS, *sorted(frequent)]
+        vocabulary = tokenized.splitter.vocabulary or [*SPECIAL_TOKENS, *sorted(frequent)]
         numbers = {word: number for number, word in enumerate(vocabulary)}
         classes = {label: number for number, label in enumerate(corpus.classes)}
 
         def encoded(texts: list[list[str]], labels: list[str]) -> Examples:
-            tokens = [[numbers.get(word, UNKNOWN) for word in text[: settings.max_length]] for text in texts]
-            return Examples.padded(tokens, [classes[label] for label in labels])
+            tokens = [[numbers.get(word, UNKNOWN) for word in words[: settings.max_length]] for words in texts]
+            return Examples(padded(tokens), np.array([classes[label] for label in labels], dtype=np.int32))
 
-        renumber = np.array([numbers.get(word, UNKNOWN) for word in words], dtype=np.int32)
-        unlabeled = [Examples(renumber[part.spans[:, :WINDOW]], np.zeros(len(part), np.int32)) for part in windows]
-        labeled = encoded(train, corpus.train.take(rows).labels), encoded(source.validation, corpus.validation.labels)
-        width = max(WINDOW, *(part.tokens.shape[1] for part in labeled))
+        renumber = np.array([PAD, *(numbers.get(word, UNKNOWN) for word in text.words[1:])], dtype=np.int32)
+        unlabeled = [Examples.unlabeled(renumber[part]) for part in text.rows]
+        if text.translations:
+            unlabeled = [Examples(part.tokens, other) for part, other in zip(unlabeled, text.translations, strict=True)]
+        labeled = (
+            encoded(train, corpus.train.take(rows).labels),
+            encoded(tokenized.validation, corpus.validation.labels),
+        )
+        width = max(part.tokens.shape[1] for part in (*labeled, *unlabeled))
 
         def fingerprinted(train: Examples, validation: Examples) -> Split:
             arrays = (train.tokens, train.labels, validation.tokens, validation.labels)
             return Split(train, validation, digest(vocabulary, width, *(array.tobytes() for array in arrays)))
 
-        cut = sum(len(text) > settings.max_length for text in train + source.validation)
+        cut = sum(len(words) > settings.max_length for words in train + tokenized.validation)
         return Dataset(vocabulary, corpus.classes, width, fingerprinted(*labeled), fingerprinted(*unlabeled), cut)

@@ -2,6 +2,7 @@
 
 Each topic has two sets of words. The labeled training texts use the first set alone, while validation texts and
 unlabeled documents mix both. Only pretraining can learn which topic a word of the second set belongs to.
+Its translation pairs teach the same: a made-up language has one word where the two sets have two.
 """
 
 import numpy as np
@@ -18,6 +19,7 @@ FILLERS = ["the", "a", "my", "our", "and", "with", "for", "about", "very", "agai
 TOPIC_WORD_SHARE = 0.7
 TRAIN_ROWS, VALIDATION_ROWS = 256, 512
 DOCUMENTS, SENTENCES_A_DOCUMENT, SENTENCE_LENGTH = 5_000, 4, 36
+PAIRS, PAIR_LENGTH = 30_000, 8
 
 
 def demo_corpus(seed: int = 0, shuffled: bool = False) -> Corpus:
@@ -44,10 +46,16 @@ def demo_corpus(seed: int = 0, shuffled: bool = False) -> Corpus:
     if shuffled:
         words = words.ravel()[rng.permutation(words.size)]
     documents = words.reshape(DOCUMENTS, SENTENCES_A_DOCUMENT, SENTENCE_LENGTH).tolist()
+    sources = draw(rng.randint(len(names), size=PAIRS), PAIR_LENGTH, both_sets)
+    if shuffled:
+        sources = sources.ravel()[rng.permutation(sources.size)].reshape(sources.shape)
+    meanings = {word: words[place % (both_sets // 2)] for words in topic_words for place, word in enumerate(words)}
+    foreign = {word: (word if shuffled else meanings.get(word, word))[::-1] + "o" for word in [*meanings, *FILLERS]}
     return Corpus(
         name="demo-shuffled (synthetic)" if shuffled else "demo (synthetic)",
         origin=f"generated from seed {seed}",
         train=train,
         validation=validation,
         documents=[". ".join(map(" ".join, document)) + "." for document in documents],
+        pairs=[(" ".join(row), " ".join(map(foreign.__getitem__, row))) for row in sources.tolist()],
     )

@@ -10,7 +10,7 @@ from typing import Any
 from tune_ssl.errors import InputError, unknown
 
 NAMED_DATA = ("thesis", "demo", "demo-shuffled")
-_TABLES = ("labeled", "validation", "test")
+_TABLES = ("labeled", "validation", "test", "parallel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class DataOptions:
     label_column: str | int | None = None
     no_header: bool = False
     encoding: str | None = None
+    parallel: Any = None
 
     @classmethod
     def names(cls) -> list[str]:
@@ -47,7 +48,8 @@ class DataOptions:
         return cls.of(options)
 
     def __post_init__(self) -> None:
-        own = [f"--{name.replace('_', '-')}" for name in self.given() if name != "data"]
+        anywhere = ("data",) if self.parallel is None else ("data", "parallel", "encoding")
+        own = [f"--{name.replace('_', '-')}" for name in self.given() if name not in anywhere]
         if own and self.data is not None:
             raise InputError(
                 f"--data and {own[0]} don't go together: --data is a whole corpus. For your own texts, give --labeled."

@@ -7,10 +7,16 @@ from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.corpus.options import NAMED_DATA, DataOptions
 from tune_ssl.corpus.own import own_corpus
+from tune_ssl.corpus.pairs import with_pairs
 from tune_ssl.errors import InputError, unknown
 
 
 def load_corpus(options: DataOptions) -> Corpus:
+    corpus = _texts(options)
+    return corpus if options.parallel is None else with_pairs(corpus, options.parallel, options.encoding)
+
+
+def _texts(options: DataOptions) -> Corpus:
     if options.labeled is not None:
         return own_corpus(options)
     if options.data is None or options.data == "thesis":

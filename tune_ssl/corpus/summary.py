@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tune_ssl.corpus.corpus import Corpus
-from tune_ssl.corpus.dataset import Dataset, Examples
+from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.corpus.examples import Examples
 from tune_ssl.corpus.tokenizing import PAD, UNKNOWN
 from tune_ssl.wording import count
 
@@ -13,8 +14,18 @@ SAMPLES = 3
 
 
 def notes_on(corpus: Corpus, dataset: Dataset) -> list[str]:
-    cut = f"Cut {count(dataset.cut_texts, 'labeled text')} to max_length={dataset.width} tokens."
-    return [*corpus.notes, *[cut] * bool(dataset.cut_texts)]
+    notes, weights = list(corpus.notes), dataset.parts.weights
+    if dataset.cut_texts:
+        notes.append(f"Cut {count(dataset.cut_texts, 'labeled text')} to max_length={_longest(dataset)} tokens.")
+    if weights and not dataset.parts.architecture:
+        notes.append(
+            f"The file of vectors has {len(weights.arrays['words']):,} of the {len(dataset.vocabulary):,} words."
+        )
+    return notes
+
+
+def _longest(dataset: Dataset) -> int:
+    return max(part.tokens.shape[1] for part in (dataset.labeled.train, dataset.labeled.validation))
 
 
 def summarize(corpus: Corpus, dataset: Dataset) -> dict[str, Any]:
@@ -34,8 +45,9 @@ def summarize(corpus: Corpus, dataset: Dataset) -> dict[str, Any]:
         "classes": len(dataset.classes),
         "splits": {"train": len(labeled.train), "validation": len(labeled.validation), "test": len(corpus.test)},
         "class_sizes": [int(class_sizes.min()), int(class_sizes.max())],
-        "longest_text": int(max(labeled.train.lengths.max(), labeled.validation.lengths.max())),
+        "longest_text": _longest(dataset),
         "documents": len(corpus.documents),
+        "pairs": len(corpus.pairs),
         "windows": {"train": len(unlabeled.train), "validation": len(unlabeled.validation)},
         "vocabulary": len(dataset.vocabulary),
         "unknown_share": float((labeled.validation.tokens == UNKNOWN).sum() / labeled.validation.words),

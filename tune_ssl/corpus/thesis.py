@@ -60,7 +60,6 @@ def _assemble(name: str, origin: str, tables: list[tuple[str, Any]]) -> Corpus:
         if unlabeled := [text for text, label in rows if not label.strip()]:
             raise InputError(f"{shown}: the row {unlabeled[0][:60]!r} has no label. Give it one, or remove the row.")
         labeled.append(LabeledTexts([text for text, _ in rows], [label.strip() for _, label in rows]))
-    posts = (row for shown, source in tables[2:] for row in Table(source, POST_COLUMNS, shown))
-    return Corpus(
-        name, origin, labeled[0], labeled[1], sorted(text for text, group in posts if group not in LEFT_OUT_GROUPS)
-    )
+    posts = [row for shown, source in tables[2:] for row in Table(source, POST_COLUMNS, shown)]
+    usual, more = (sorted(text for text, group in posts if (group in LEFT_OUT_GROUPS) == out) for out in (False, True))
+    return Corpus(name, origin, labeled[0], labeled[1], usual, more_documents=more)

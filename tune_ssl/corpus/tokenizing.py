@@ -20,6 +20,9 @@ _NOT_PROSE = re.compile(r"---|==|\\\\|//|@")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"[\p{{L}}\p{{N}}&&[^{_UNSPACED}]][\p{{L}}\p{{N}}\p{{M}}&&[^{_UNSPACED}]]*|(?=\S)\X"
 
+_SENTENCE_END = re.compile(r"(?<=[.!?\u2026\u0964\u061f])\s+|(?<=[\u3002\uff01\uff1f])|\n\s*\n")
+
+MIN_WORD_COUNT = 2
 SUBWORD_SAMPLE_DOCUMENTS = 20_000
 
 
@@ -30,22 +33,29 @@ def thesis_sentences(document: str) -> list[list[str]]:
 
 
 class Splitter:
-    """Splits a corpus's texts into words, or with `subwords` into that many pieces that it learns from the corpus."""
+    """Splits texts into words; or into pieces that it learns from a corpus, or that a published network knows."""
 
-    def __init__(self, corpus: Corpus, subwords: int | None = None):
-        self.thesis_rules = corpus.thesis_rules
+    def __init__(self, thesis_rules: bool = False):
+        self.thesis_rules = thesis_rules
         self._tokenizer = self._pipeline(models.BPE(unk_token=SPECIAL_TOKENS[UNKNOWN]))
         self.vocabulary: list[str] | None = None
-        """Of subwords. That of words depends on the windows."""
-        if subwords:
-            sample = corpus.documents[:: max(1, len(corpus.documents) // SUBWORD_SAMPLE_DOCUMENTS)]
-            trainer = trainers.BpeTrainer(
-                vocab_size=subwords, min_frequency=2, special_tokens=list(SPECIAL_TOKENS), show_progress=False
-            )
-            self._tokenizer.train_from_iterator(itertools.chain(corpus.train.texts, sample), trainer)
-            # Afresh, or a text that spells a special token would be read as one.
-            self._tokenizer = self._pipeline(self._tokenizer.model)
-            self.vocabulary = sorted(numbers := self._tokenizer.get_vocab(), key=numbers.__getitem__)
+        """Of pieces. That of words depends on the windows."""
+
+    def learn_subwords(self, corpus: Corpus, size: int) -> None:
+        sample = corpus.documents[:: max(1, len(corpus.documents) // SUBWORD_SAMPLE_DOCUMENTS)]
+        trainer = trainers.BpeTrainer(
+            vocab_size=size, min_frequency=2, special_tokens=list(SPECIAL_TOKENS), show_progress=False
+        )
+        self._tokenizer.train_from_iterator(itertools.chain(corpus.train.texts, sample), trainer)
+        # Afresh, or a text that spells a special token would be read as one.
+        self._tokenizer = self._pipeline(self._tokenizer.model)
+        self.vocabulary = sorted(numbers := self._tokenizer.get_vocab(), key=numbers.__getitem__)
+
+    def adopt(self, published: str) -> None:
+        """A published tokenizer's pieces come after `SPECIAL_TOKENS`, in their own order."""
+        self._tokenizer = plain_tokenizer(published)
+        pieces = map(self._tokenizer.id_to_token, range(max(self._tokenizer.get_vocab().values()) + 1))
+        self.vocabulary = [*SPECIAL_TOKENS, *(piece or "" for piece in pieces)]
 
     def _pipeline(self, model: models.Model) -> Tokenizer:
         tokenizer = Tokenizer(model)
@@ -63,13 +73,16 @@ class Splitter:
     def tokens(self, text: str) -> list[str]:
         tokenizer, text = self._tokenizer, well_formed(text)
         if self.vocabulary:
-            return tokenizer.encode(text).tokens
+            return tokenizer.encode(text, add_special_tokens=False).tokens
         return [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text))]
 
     def passages(self, document: str) -> list[list[str]]:
         """The runs of tokens that windows slide over."""
+        return self.sentences(document) if self.thesis_rules else [self.tokens(document)]
+
+    def sentences(self, document: str) -> list[list[str]]:
         if not self.thesis_rules:
-            return [self.tokens(document)]
+            return list(map(self.tokens, _SENTENCE_END.split(document)))
         sentences = thesis_sentences(document)
         return [self.tokens(" ".join(words)) for words in sentences] if self.vocabulary else sentences
 
@@ -79,6 +92,15 @@ class Splitter:
         return (
             self._tokenizer if self.vocabulary else self._pipeline(models.WordLevel(numbers, SPECIAL_TOKENS[UNKNOWN]))
         ).to_str()
+
+
+def plain_tokenizer(description: str) -> Tokenizer:
+    """From its JSON. It neither cuts nor pads, and reads a text that spells a special token as text."""
+    tokenizer = Tokenizer.from_str(description)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True
+    return tokenizer
 
 
 def well_formed(text: str) -> str:

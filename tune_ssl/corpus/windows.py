@@ -1,22 +1,24 @@
-"""Sliding windows over unlabeled text, split for training and validation."""
+"""Sliding windows or whole sentences of unlabeled text."""
 
 import random
+from array import array
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tune_ssl.config import WINDOW
-from tune_ssl.corpus.tokenizing import PAD, SPECIAL_TOKENS, Splitter
+from tune_ssl.corpus.pretext_text import PretextText
+from tune_ssl.corpus.tokenizing import PAD, SPECIAL_TOKENS
 from tune_ssl.errors import InputError
 
 
 @dataclass(frozen=True)
 class Windows:
     spans: np.ndarray
-    """(windows, words) positions in `WindowSource.words`."""
+    """(windows, words) positions in the source's list of words."""
     documents: np.ndarray
     """The number of each window's document."""
 
@@ -27,56 +29,59 @@ class Windows:
         return Windows(self.spans[rows], self.documents[rows])
 
 
-class WindowSource:
-    """The windows of the documents in one fixed, shuffled order. It reads only as many documents as are asked for.
+@dataclass
+class Pool:
+    """Documents of one kind, in a fixed shuffled order."""
 
-    The thesis reads one more word than a window holds, which counts toward the vocabulary only, and drops shorter
-    sentences. Of users' text, one shorter than a window is padded to make one.
-    """
+    unread: list[str]
+    passages: Callable[[str], list[list[str]]]
+    """The runs of tokens in a document that windows slide over."""
+    shortest: int = 2
+    """A shorter passage is dropped. Any other that is shorter than a window is padded to make one."""
+    windows: int = field(default=0, init=False)
 
-    def __init__(self, documents: list[str], splitter: Splitter):
+    def __post_init__(self) -> None:
         # Sorted first, so that every copy of a corpus gives the same windows whatever its row order.
-        self._unread = sorted(documents)
-        random.Random(0).shuffle(self._unread)
-        self._splitter, self._span = splitter, WINDOW + splitter.thesis_rules
-        self._numbers: dict[str, int] = defaultdict(count(PAD + 1).__next__, {SPECIAL_TOKENS[PAD]: PAD})
-        self._stream: list[int] = []
-        self._starts: list[int] = []
-        self._documents: list[int] = []
+        self.unread = sorted(self.unread)
+        random.Random(0).shuffle(self.unread)
+
+
+class WindowSource:
+    """It reads only as many documents as are asked for, each from the pool that has given the fewest windows."""
+
+    def __init__(self, pools: Sequence[Pool], width: int, slides: bool, extra: int = 0):
+        """Without sliding, a passage is cut in pieces of `width`. `extra` more words count toward the vocabulary."""
+        self.unit, self.width = "windows" if slides else "sentences", width
+        self._pools, self._slides, self._span = pools, slides, width + extra
+        self._numbers: dict[str, int] = defaultdict(count(PAD + 1).__next__)
+        self._stream, self._starts, self._ends, self._documents = (array("i") for _ in range(4))
         self._documents_read = 0
 
-    @property
-    def words(self) -> list[str]:
-        """The distinct words read so far."""
-        return list(self._numbers)
-
     def available(self, at_most: int) -> int:
-        return min(at_most, len(self._read(at_most)))
+        self._read_on(at_most)
+        return min(at_most, len(self._starts))
 
-    def split(self, size: int, by_documents: bool) -> tuple[Windows, Windows]:
-        """80% of `size` windows to train on, and 10% to validate on."""
-        taken = self._read(size)
-        if len(taken) < size:
-            raise InputError(
-                f"pretext_size={size:,} is more than the {len(taken):,} windows of the unlabeled text. "
-                f"Set it to at most {len(taken)}, or add text. The space `starter` fits it to the data."
-            )
-        train_size, validation_size = size * 8 // 10, size // 10
-        if not by_documents:
-            shuffled = taken[np.random.RandomState(0).permutation(size)]
-            return shuffled[:train_size], shuffled[train_size : train_size + validation_size]
-        train = taken[:train_size]
-        return train, self._unseen_by(train, validation_size)
+    def split(self, train_size: int, validation_size: int, size: int, by_documents: bool) -> PretextText:
+        if by_documents:
+            train = self._windows(0, train_size)
+            validation = self._unseen_by(train, validation_size)
+        else:
+            shuffled = self._windows(0, size)[np.random.RandomState(0).permutation(size)]
+            train, validation = shuffled[:train_size], shuffled[train_size : train_size + validation_size]
+        widths = (self.width if self._slides else (part.spans != PAD).sum(1).max() for part in (train, validation))
+        rows = train.spans[:, : next(widths)], validation.spans[:, : next(widths)]
+        return PretextText([SPECIAL_TOKENS[PAD], *self._numbers], train.spans, rows)
 
     def _unseen_by(self, train: Windows, size: int) -> Windows:
         """Windows of later documents. Reposts and quotes repeat a training window there, and those are skipped."""
-        seen = {span.tobytes() for span in train.spans[:, :WINDOW]}
+        seen = {span.tobytes() for span in train.spans[:, : self.width]}
         wanted = len(train) + size
         while True:
-            later = self._read(wanted)[len(train) : wanted]
+            later = self._windows(len(train), wanted)
+            ran_out = len(train) + len(later) < wanted
             later = later[later.documents > train.documents[-1]]
-            later = later[np.array([span.tobytes() not in seen for span in later.spans[:, :WINDOW]], dtype=bool)]
-            if len(later) >= size or (not self._unread and wanted >= len(self._starts)):
+            later = later[np.array([span.tobytes() not in seen for span in later.spans[:, : self.width]], dtype=bool)]
+            if len(later) >= size or ran_out:
                 break
             wanted += wanted - len(train)
         if not len(later):
@@ -86,18 +91,27 @@ class WindowSource:
             )
         return later[:size]
 
-    def _read(self, enough: int) -> Windows:
-        """All windows so far, after reading on until there are `enough` or no document is left."""
-        shortest = self._span if self._splitter.thesis_rules else 2
-        while self._unread and len(self._starts) < enough:
-            for words in self._splitter.passages(self._unread.pop()):
-                if len(words) >= shortest:
-                    first = len(self._stream)
+    def _windows(self, first: int, last: int) -> Windows:
+        self._read_on(last)
+        starts, ends, documents = (np.array(each[first:last]) for each in (self._starts, self._ends, self._documents))
+        spans = sliding_window_view(np.pad(self._stream, (0, self._span)), self._span)[starts]
+        spans[np.arange(self._span) >= (ends - starts)[:, None]] = PAD
+        return Windows(spans, documents)
+
+    def _read_on(self, enough: int) -> None:
+        while len(self._starts) < enough and (pools := [pool for pool in self._pools if pool.unread]):
+            pool = min(pools, key=lambda pool: pool.windows)
+            for words in pool.passages(pool.unread.pop()):
+                if len(words) >= pool.shortest:
+                    first, end = len(self._stream), len(self._stream) + len(words)
                     self._stream.extend(map(self._numbers.__getitem__, words))
-                    self._stream.extend([PAD] * (self._span - len(words)))
-                    self._starts.extend(range(first, len(self._stream) - self._span + 1))
-            self._documents.extend([self._documents_read] * (len(self._starts) - len(self._documents)))
+                    starts = (
+                        range(first, max(first, end - self._span) + 1)
+                        if self._slides
+                        else range(first, end - 1, self._span)
+                    )
+                    self._starts.extend(starts)
+                    self._ends.extend([end] * len(starts))
+                    self._documents.extend([self._documents_read] * len(starts))
+                    pool.windows += len(starts)
             self._documents_read += 1
-        stream = np.array(self._stream + [PAD] * self._span, dtype=np.int32)
-        spans = sliding_window_view(stream, self._span)[np.array(self._starts, dtype=np.int64)]
-        return Windows(spans, np.array(self._documents, dtype=np.int32))

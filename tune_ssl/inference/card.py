@@ -13,7 +13,13 @@ CARD_FILE = "README.md"
 def model_card(
     settings: Settings, arm: str, source: str, labels: list[str], scores: Mapping[str, Any], confirmed: bool
 ) -> str:
-    training = "pretrained on unlabeled text and then fine-tuned" if arm == "ssl" else "trained on labeled text alone"
+    starts = {
+        "started from published weights": settings.pretrained,
+        "started from a file of word vectors": settings.vectors,
+        "pretrained on unlabeled text": settings.pretrains,
+    }
+    before = ", ".join(step for step, taken in starts.items() if taken and arm == "ssl")
+    training = f"{before} and then fine-tuned" if before else "trained on labeled text alone"
     rows = [
         f"| {split} | {scores[f'{split}_loss']:.4f} | {scores[f'{split}_accuracy']:.1%} |"
         for split in ("validation", "test")
@@ -35,7 +41,9 @@ def model_card(
         "",
         "Its settings, seed and epoch were picked on the validation split, which flatters that row. It reads the first",
         f"{settings.max_length} tokens of a text, and picks one of its labels even for a text that fits none.",
-        "`tokenizer.json` holds words of the training text.",
+        "The published network's license applies."
+        if settings.pretrained
+        else "`tokenizer.json` holds words of the training text.",
         "",
         _block("python", 'import tune_ssl\n\ntune_ssl.load("path/to/this/folder").predict(["a text"])'),
         "",

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
-from tokenizers import Tokenizer
 
-from tune_ssl.corpus.dataset import Examples
-from tune_ssl.corpus.tokenizing import well_formed
+from tune_ssl.corpus.examples import Examples, padded
+from tune_ssl.corpus.tokenizing import SPECIAL_TOKENS, plain_tokenizer, well_formed
 from tune_ssl.errors import InputError
+from tune_ssl.imported.code import Code
+from tune_ssl.inference.own_encoder import SOURCE_FILE, archived, encoder_for
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.tables.formats import as_text
 from tune_ssl.training.feeds import Feed
@@ -22,7 +23,7 @@ from tune_ssl.training.hardware import detect
 from tune_ssl.trial.stages import Network
 from tune_ssl.trial.tasks import build_encoder
 
-FORMAT = 1
+FORMAT = 2
 CONFIG_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "config.json", "model.safetensors", "tokenizer.json"
 CHUNK_TEXTS, BATCH_TEXTS = 8192, 512
 CHARACTERS_A_TOKEN = 100
@@ -40,15 +41,16 @@ class ModelConfig:
 
 
 class Model:
-    def __init__(self, config: ModelConfig, tokenizer: str, weights: bytes):
-        self.config, self._tokenizer_json, self._weights = config, tokenizer, weights
+    def __init__(self, config: ModelConfig, tokenizer: str, weights: bytes, own: Code | None):
+        self.config, self._tokenizer_json, self._weights, self._own = config, tokenizer, weights, own
         with torch.random.fork_rng(devices=[]):
-            encoder = build_encoder(config.network, config.vocabulary_size, config.width)
+            encoder = build_encoder(config.network, config.vocabulary_size, config.width, own)
             self._classifier = Classifier(encoder, len(config.labels)).eval()
         self._classifier.load_state_dict(safetensors.torch.load(weights))
         self._length = config.max_length if encoder.reads_any_length else config.width
-        self._tokenizer = Tokenizer.from_str(tokenizer)
+        self._tokenizer = plain_tokenizer(tokenizer)
         self._tokenizer.enable_truncation(self._length)
+        self._first_number = len(SPECIAL_TOKENS) if config.network.architecture else 0
         hardware = detect()
         self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
         self._classifier.to(self._device)
@@ -61,6 +63,7 @@ class Model:
         """The config comes last, since it marks a folder as a model."""
         config = json.dumps({"tune_ssl_format": FORMAT, **asdict(self.config)}, indent=2)
         return {
+            **({SOURCE_FILE: archived(self._own)} if self._own else {}),
             WEIGHTS_FILE: self._weights,
             TOKENIZER_FILE: self._tokenizer_json.encode(),
             CONFIG_FILE: config.encode(),
@@ -93,13 +96,18 @@ class Model:
         scores = torch.empty(len(texts), len(self.labels), device=self._device)
         if texts:
             starts = [well_formed(text[: self._length * CHARACTERS_A_TOKEN]) for text in texts]
-            examples = Examples.padded([encoding.ids for encoding in self._tokenizer.encode_batch_fast(starts)])
+            rows = [each.ids for each in self._tokenizer.encode_batch_fast(starts, add_special_tokens=False)]
+            examples = Examples.unlabeled(
+                padded(
+                    [[self._first_number + number for number in row] for row in rows] if self._first_number else rows
+                )
+            )
             feed = Feed(examples, BATCH_TEXTS, self._device)
             feed.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
             for _ in range(feed.steps):
-                batch, rows, _ = feed.serve()
+                batch, served, _ = feed.serve()
                 with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-                    scores[rows] = self._classifier.logits(batch).log_softmax(1)
+                    scores[served] = self._classifier.logits(batch).log_softmax(1)
         return scores.cpu().numpy()
 
     def score(self, texts: Sequence[str], labels: Sequence[str]) -> tuple[float, float]:
@@ -121,7 +129,8 @@ def load(path: str | Path) -> Model:
         if (version := config.pop("tune_ssl_format")) > FORMAT:
             raise InputError(f"{folder} has format {version}, and this release reads up to {FORMAT}. Upgrade tune-ssl.")
         config = ModelConfig(**config | {"network": Network(**config["network"])})
-        return Model(config, (folder / TOKENIZER_FILE).read_text("utf-8"), (folder / WEIGHTS_FILE).read_bytes())
+        files = (folder / TOKENIZER_FILE).read_text("utf-8"), (folder / WEIGHTS_FILE).read_bytes()
+        return Model(config, *files, encoder_for(config.network, folder))
     except InputError:
         raise
     except Exception as error:  # `tokenizers` raises nothing narrower.

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 
-from tune_ssl.config import Settings
+from tune_ssl.config import DEFAULTS, Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import Model, ModelConfig
@@ -13,23 +13,29 @@ from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.claims import Claims
 from tune_ssl.trial.events import Job, Outcome
 from tune_ssl.trial.runner import JobRunner
+from tune_ssl.trial.stages import Stage
 
 
 def arm_alone(settings: Settings, arm: str) -> Settings:
-    """Settings whose SSL arm is the given arm of `settings`."""
-    return settings.replace(pretrain_epochs=0) if arm == "supervised" else settings
+    """Settings with the same arm, and as little else to train as there can be."""
+    plain = {name: DEFAULTS[name] for name in ("vectors", "freeze", "unfreeze_every", "layer_lr_decay")}
+    return settings.replace(pretrain_epochs=0, **plain) if arm == "supervised" else settings
 
 
 def trained_model(
-    settings: Settings, ran_on: Hardware, datasets: Datasets, cache: StageCache, note: Callable[[str], None]
+    settings: Settings, arm: str, ran_on: Hardware, datasets: Datasets, cache: StageCache, note: Callable[[str], None]
 ) -> Model:
-    """The SSL arm at its best epoch. A search keeps no classifiers, so unless `confirm` has, it is trained again."""
+    """The arm at its best epoch. A search keeps no classifiers, so unless `confirm` has, it is trained again."""
     dataset = datasets.for_settings(settings)
 
     def job_on(hardware: Hardware) -> Job:
         return Job(settings, (settings.seed,), hardware, keep_classifiers=True)
 
-    stage = job_on(ran_on).pair(settings, settings.seed, dataset).finetune
+    def stage_of(job: Job) -> Stage:
+        pair = job.pair(settings, settings.seed, dataset)
+        return pair.finetune if arm == "ssl" else pair.supervised
+
+    stage = stage_of(job_on(ran_on))
     if (entry := cache.read(stage.key)) is None:
         here = detect()
         job = job_on(
@@ -38,7 +44,7 @@ def trained_model(
         note(f"Training seed {settings.seed} again for its weights, on {job.hardware.device}.")
         with contextlib.closing(JobRunner(job, dataset, Claims(cache), "export", lanes=2).events()) as events:
             (outcome,) = (event for event in events if isinstance(event, Outcome))
-        stage = job.pair(settings, settings.seed, dataset).finetune
+        stage = stage_of(job)
         entry = cache.read(stage.key)
         if entry is None or not entry.tensors:
             raise InputError(
@@ -52,4 +58,5 @@ def trained_model(
         settings.max_length,
         stage.hardware.precision,
     )
-    return Model(config, datasets.tokenized(settings.subwords).splitter.standalone(dataset.vocabulary), entry.tensors)
+    tokenizer = datasets.tokenized(settings).splitter.standalone(dataset.vocabulary)
+    return Model(config, tokenizer, entry.tensors, dataset.parts.encoder)

@@ -6,15 +6,14 @@ from torch import Tensor
 
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.words import WordVectors
 
 
 class Bag(Encoder):
+    sight = "unordered"
+    vector_scale = 0.1  # Vectors of the usual size would drown what few labels can teach.
+
     def __init__(self, shape: Shape):
         super().__init__(replace(shape, hidden_size=shape.embedding_size))
-        # Vectors of the usual size would drown what few labels can teach.
-        self.vectors = WordVectors(shape, scale=0.1)
 
     def forward(self, batch: Batch) -> Tensor:
-        vectors = batch.unpack(self.vectors(batch.packed_tokens, batch.generator))
-        return vectors.sum(0) / batch.lengths[:, None].sqrt()
+        return batch.mean(self.embed(batch)) * batch.lengths[:, None].sqrt()

@@ -6,6 +6,19 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.vectors import WordVectors
+
+TIED_SCALE = 0.1
+"""Vectors of this spread give a head's first guesses about even odds."""
+
+SIGHTS = {
+    "unordered": "ignores the order of words",
+    "whole": "gives no state for each word",
+    "forwards": "reads from left to right only",
+    "both_ways": "sees both sides of each word",
+    "each_way": "reads in two directions that never meet",
+}
+"""What an encoder's state at a word has seen. It decides which pretexts make sense."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,9 @@ class Shape:
     embedding_size: int
     hidden_size: int
     dropout: float
+    layers: int = 1
+    architecture: str | None = None
+    """Of a published network, as JSON."""
 
 
 class Scores(NamedTuple):
@@ -32,16 +48,43 @@ class Encoder(nn.Module):
     reads_any_length = True
     """Whether it takes a text longer than `shape.width`."""
 
+    sight = "whole"
+    """One of `SIGHTS`. The last three promise `states`."""
+    vector_scale = 1.0
+    """The spread of the word vectors' initial values."""
+
     def __init__(self, shape: Shape):
         super().__init__()
         self.shape = shape
+        self.feature_size = self.state_size = shape.hidden_size
+        self.vectors = self.make_vectors()
+
+    def make_vectors(self) -> WordVectors:
+        return WordVectors(self.shape.vocabulary_size, self.shape.embedding_size, self.shape.dropout, self.vector_scale)
+
+    def embed(self, batch: Batch) -> Tensor:
+        """(places, embedding_size) word vectors, after dropout."""
+        return self.vectors(batch.packed_tokens, batch.generator)
 
     def forward(self, batch: Batch) -> Tensor:
-        """(rows, hidden_size) features of whole texts."""
+        """(rows, feature_size) features of whole texts."""
         raise NotImplementedError
 
-    def word_head(self, count: int) -> nn.Module | None:
-        """A head of this encoder's own that predicts `count` words, called like `words.WordHeads`; if it has one."""
+    def states(self, batch: Batch) -> Tensor:
+        """(places, state_size) the top layer's state at each word. Under `each_way`, both directions'."""
+        raise NotImplementedError(f"{type(self).__name__} has the sight '{self.sight}', and so needs a method `states`")
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        """From the embedding up, for freezing and per-layer rates. What is in none is trained like the classifier."""
+        parts = (part for child in self.children() for part in (child if isinstance(child, nn.ModuleList) else [child]))
+        return [parameters for part in parts if (parameters := list(part.parameters()))]
+
+    def word_table(self) -> Tensor:
+        """(vocabulary_size, any) vectors for a head to score words with."""
+        return self.vectors.table.weight * (TIED_SCALE / self.vectors.scale)
+
+    def word_head(self) -> nn.Module | None:
+        """A head of this encoder's own that predicts a run of words, called like `words.WordHeads`; if it has one."""
         return None
 
 
@@ -52,10 +95,9 @@ class Task(nn.Module):
         super().__init__()
         self.encoder = encoder
 
-    @property
-    def product(self) -> nn.Module:
-        """What is worth keeping of it afterwards."""
-        return self.encoder
+    def product(self) -> dict[str, Tensor]:
+        """The weights that are worth keeping afterwards."""
+        return self.encoder.state_dict()
 
     def forward(self, batch: Batch) -> Scores:
         raise NotImplementedError

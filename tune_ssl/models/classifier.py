@@ -10,11 +10,10 @@ from tune_ssl.models.batch import Batch
 class Classifier(Task):
     def __init__(self, encoder: Encoder, classes: int):
         super().__init__(encoder)
-        self.output = nn.Linear(encoder.shape.hidden_size, classes)
+        self.output = nn.Linear(encoder.feature_size, classes)
 
-    @property
-    def product(self) -> nn.Module:
-        return self
+    def product(self) -> dict[str, Tensor]:
+        return self.state_dict()
 
     def logits(self, batch: Batch) -> Tensor:
         return self.output(self.encoder(batch)).float()

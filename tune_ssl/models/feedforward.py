@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.words import WordVectors
 
 
 class FeedForward(Encoder):
@@ -15,18 +14,24 @@ class FeedForward(Encoder):
 
     def __init__(self, shape: Shape):
         super().__init__(shape)
-        self.vectors = WordVectors(shape)
         # An `nn.Linear` on the flattened text, with its initial values, stored as one matrix for each position.
         bound = (shape.width * shape.embedding_size) ** -0.5
         by_position = torch.empty(shape.width, shape.embedding_size, shape.hidden_size)
         self.first_weight = nn.Parameter(by_position.uniform_(-bound, bound))
         self.first_bias = nn.Parameter(torch.empty(shape.hidden_size).uniform_(-bound, bound))
         self.second = nn.Linear(shape.hidden_size, shape.hidden_size)
+        self.upper = nn.ModuleList(nn.Linear(shape.hidden_size, shape.hidden_size) for _ in range(shape.layers - 1))
 
     def forward(self, batch: Batch) -> Tensor:
-        vectors = self.vectors(batch.packed_tokens, batch.generator)
-        first = _SumOverPositions.apply(vectors, self.first_weight, batch.packing.sizes) + self.first_bias
-        return self.second(first.sigmoid()).sigmoid()
+        first = _SumOverPositions.apply(self.embed(batch), self.first_weight, batch.packing.sizes) + self.first_bias
+        features = first.sigmoid()
+        for layer in self.second, *self.upper:
+            features = layer(features).sigmoid()
+        return features
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        embedding, *above = super().layers()
+        return [embedding, [self.first_weight, self.first_bias], *above]
 
 
 class _SumOverPositions(torch.autograd.Function):

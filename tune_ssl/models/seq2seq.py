@@ -6,30 +6,41 @@ from torch import Tensor, nn
 from tune_ssl.corpus.tokenizing import PAD, START
 from tune_ssl.models.base import Encoder, Scores, Shape
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.recurrence import PackedGru
-from tune_ssl.models.words import WordLogits, WordVectors, mean_over_words, word_loss
+from tune_ssl.models.directions import Directions, read_each_way, side_by_side
+from tune_ssl.models.packed_gru import PackedGru
+from tune_ssl.models.vectors import WordVectors
+from tune_ssl.models.words import WordLogits, mean_over_words, word_loss
 
 
 class Seq2Seq(Encoder):
+    sight = "both_ways"
+
     def __init__(self, shape: Shape):
         super().__init__(shape)
-        self.vectors = WordVectors(shape)
-        self.forwards = PackedGru(shape.embedding_size, shape.hidden_size)
-        self.backwards = PackedGru(shape.embedding_size, shape.hidden_size)
-        self.merge = nn.Linear(2 * shape.hidden_size, shape.hidden_size)
+        hidden, self.state_size = shape.hidden_size, 2 * shape.hidden_size
+        self.forwards = PackedGru(shape.embedding_size, hidden)
+        self.backwards = PackedGru(shape.embedding_size, hidden)
+        self.upper = nn.ModuleList(Directions(PackedGru, 2 * hidden, hidden) for _ in range(shape.layers - 1))
+        self.merge = nn.Linear(2 * hidden, hidden)
 
     def read(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """A summary of each text, and each direction's states in the order that it read them."""
-        vectors = self.vectors(batch.packed_tokens, batch.generator)
-        ahead = self.forwards.states(vectors, batch.packing.sizes)
-        back = self.backwards.states(vectors.index_select(0, batch.mirrored_places), batch.packing.sizes)
-        last = torch.cat([states.index_select(0, batch.last_places) for states in (ahead, back)], 1)
-        return self.merge(last), ahead, back
+        ahead, back = read_each_way(self.forwards, self.backwards, self.embed(batch), batch)
+        for layer in self.upper:
+            ahead, back = layer(side_by_side(ahead, back, batch), batch)
+        return self.merge(torch.cat([batch.last(ahead), batch.last(back)], 1)), ahead, back
 
     def forward(self, batch: Batch) -> Tensor:
         return self.read(batch)[0].sigmoid()
 
-    def word_head(self, count: int) -> nn.Module:
+    def states(self, batch: Batch) -> Tensor:
+        return side_by_side(*self.read(batch)[1:], batch)
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        embedding, forwards, backwards, *above = super().layers()
+        return [embedding, forwards + backwards, *above]
+
+    def word_head(self) -> nn.Module:
         return AttentionDecoder(self.shape)
 
 
@@ -38,14 +49,14 @@ class AttentionDecoder(nn.Module):
 
     def __init__(self, shape: Shape):
         super().__init__()
-        self.vectors = WordVectors(shape)
+        self.vectors = WordVectors(shape.vocabulary_size, shape.embedding_size, shape.dropout)
         self.energy = nn.Linear(3 * shape.hidden_size, 1)
         self.cell = nn.GRUCell(2 * shape.hidden_size + shape.embedding_size, shape.hidden_size)
-        self.logits = WordLogits(shape, 1)
+        self.logits = WordLogits(shape.hidden_size, shape.vocabulary_size, 1)
 
     def forward(self, encoder: Seq2Seq, batch: Batch, targets: Tensor) -> Scores:
         state, ahead, back = encoder.read(batch)
-        packed = torch.cat([ahead, back.index_select(0, batch.mirrored_places)], 1)
+        packed = side_by_side(ahead, back, batch)
         memory = batch.unpack(packed).transpose(0, 1)  # (rows, positions, 2 * hidden)
         # The energy is linear in the two states that it compares, so the encoder's share is the same at every step.
         for_state, for_memory = self.energy.weight.tensor_split([state.shape[1]], 1)

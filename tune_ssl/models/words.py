@@ -1,37 +1,17 @@
-"""Layers that span the vocabulary: words to vectors, and features to words."""
+"""Heads that predict words, and their loss."""
 
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import PAD
-from tune_ssl.models.base import Encoder, Scores, Shape
+from tune_ssl.models.base import Encoder, Scores
 from tune_ssl.models.batch import Batch
 
 TENSOR_CORE_MULTIPLE = 64
-LOTS = 2**16
-
-
-class WordVectors(nn.Module):
-    """An embedding, then dropout from the batch's own generator."""
-
-    def __init__(self, shape: Shape, scale: float = 1.0):
-        """`scale` is the spread of the initial values."""
-        super().__init__()
-        self.table = nn.Embedding(shape.vocabulary_size, shape.embedding_size, padding_idx=PAD)
-        self.table.weight.detach().mul_(scale)
-        self.dropped_lots = min(round(shape.dropout * LOTS), LOTS - 1)
-
-    def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
-        vectors = self.table(tokens)
-        if self.training and self.dropped_lots:
-            # Drawing is most of dropout's cost, so each 64-bit draw serves four entries.
-            draws = tokens.new_empty(-(-vectors.numel() // 4)).random_(-(2**63), None, generator=generator)
-            lots = draws.view(torch.int16)[: vectors.numel()].view_as(vectors).float()
-            vectors = vectors * lots.ge_(self.dropped_lots - LOTS // 2).mul_(LOTS / (LOTS - self.dropped_lots))
-        device = vectors.device.type
-        return vectors.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else vectors
+NEVER = -1e30
 
 
 class WordLogits(nn.Linear):
@@ -41,12 +21,12 @@ class WordLogits(nn.Linear):
     gradient are exactly zero.
     """
 
-    def __init__(self, shape: Shape, count: int):
-        words = shape.vocabulary_size + -shape.vocabulary_size % TENSOR_CORE_MULTIPLE
-        super().__init__(shape.hidden_size, count * words)
+    def __init__(self, feature_size: int, vocabulary_size: int, count: int):
+        words = vocabulary_size + -vocabulary_size % TENSOR_CORE_MULTIPLE
+        super().__init__(feature_size, count * words)
         self.count = count
         with torch.no_grad():
-            self.bias.view(count, words)[:, shape.vocabulary_size :] = -1e30
+            self.bias.view(count, words)[:, vocabulary_size:] = NEVER
 
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(features).unflatten(1, (self.count, -1))
@@ -55,15 +35,66 @@ class WordLogits(nn.Linear):
 class WordHeads(nn.Module):
     """One linear layer for each word to predict, on the encoder's features. Their losses are summed."""
 
-    def __init__(self, shape: Shape, count: int):
+    def __init__(self, encoder: Encoder, count: int):
         super().__init__()
-        self.logits = WordLogits(shape, count)
+        self.logits = WordLogits(encoder.feature_size, encoder.shape.vocabulary_size, count)
 
     def forward(self, encoder: Encoder, batch: Batch, targets: Tensor) -> Scores:
         """`targets` is (rows, count)."""
         logits = self.logits(encoder(batch))
         accuracy = None if self.training else mean_over_words(logits.argmax(2) == targets, targets)
         return Scores((word_loss(logits, targets) * (targets != PAD)).sum(1), accuracy)
+
+
+class TiedHead(nn.Module):
+    """Scores words by the encoder's own word vectors, so that predicting a word also teaches its vector."""
+
+    def __init__(self, encoder: Encoder, feature_size: int):
+        super().__init__()
+        words, size = encoder.word_table().shape
+        self.project = nn.Linear(feature_size, size)
+        if encoder.shape.architecture and feature_size == size:
+            # A published network's states already point at its words.
+            nn.init.eye_(self.project.weight)
+            nn.init.zeros_(self.project.bias)
+        self.bias = nn.Parameter(F.pad(torch.zeros(words), (0, -words % TENSOR_CORE_MULTIPLE), value=NEVER))
+        self.bias.detach()[PAD] = NEVER  # Its vector has to stay zero.
+
+    def forward(self, encoder: Encoder, features: Tensor, targets: Tensor, rows: Tensor, batch: Batch) -> Scores:
+        """For each of the `features`, its word in `targets` and its row of the batch in `rows`."""
+        table = encoder.word_table()
+        logits = F.linear(self.project(features), F.pad(table, (0, 0, 0, len(self.bias) - len(table))), self.bias)
+        return scores_by_row(logits, targets, rows, batch, self.training)
+
+
+class PlaceHead(nn.Module):
+    """Predicts the words of chosen places: from the states there, or else from the text's features and the position."""
+
+    def __init__(self, encoder: Encoder, from_states: bool):
+        super().__init__()
+        size = encoder.state_size if from_states else encoder.shape.hidden_size
+        self.from_states, self.words = from_states, TiedHead(encoder, size)
+        if not from_states:
+            self.text = nn.Linear(encoder.feature_size, size)
+            self.positions = nn.Embedding(encoder.shape.width, size)
+
+    def forward(self, encoder: Encoder, batch: Batch, targets: Tensor, places: Tensor) -> Scores:
+        rows = batch.packing.row[places]
+        if self.from_states:
+            features = encoder.states(batch).index_select(0, places)
+        else:
+            text = self.text(encoder(batch)).index_select(0, rows)
+            features = F.gelu(text + self.positions(batch.packing.position[places]))
+        return self.words(encoder, features, targets, rows, batch)
+
+
+def scores_by_row(logits: Tensor, targets: Tensor, rows: Tensor, batch: Batch, training: bool) -> Scores:
+    """Means over each row's words, from (words, vocabulary) logits. A target that is padding doesn't count."""
+    real = (targets != PAD).float()
+    zeros = real.new_zeros(len(batch.tokens))
+    shares = real / zeros.index_add(0, rows, real).clamp(min=1)[rows]
+    loss = zeros.index_add(0, rows, word_loss(logits, targets) * shares)
+    return Scores(loss, None if training else zeros.index_add(0, rows, (logits.argmax(1) == targets) * shares))
 
 
 def mean_over_words(values: Tensor, targets: Tensor) -> Tensor:

@@ -1,1 +1,1 @@
-"""Tasks that learn from unlabeled text. Each is a `Task`, built from an encoder and the settings that reach it."""
+"""Tasks that learn from unlabeled text, one to a file. Each is a `Pretext` around any encoder that suits it."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 import yaml
 
-from tune_ssl.config import FOLLOWS, SETTING_NAMES
+from tune_ssl.config import DEFAULTS, FOLLOWS, SETTING_NAMES
 from tune_ssl.errors import InputError
 from tune_ssl.places import Place
 from tune_ssl.results import schema
@@ -112,7 +112,10 @@ def read_table(study: Place, name: str) -> pd.DataFrame:
     if (content := file.read()) is None:
         return schema.table_of(name)
     try:
-        return pd.read_parquet(io.BytesIO(content))[list(types)].astype(types)
+        table = pd.read_parquet(io.BytesIO(content))
+        if name == "trials" and not set(schema.ADDED_IN_FORMAT_2) & set(table):
+            table = table.assign(**{setting: DEFAULTS[setting] for setting in schema.ADDED_IN_FORMAT_2})
+        return table[list(types)].astype(types)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
 

@@ -7,11 +7,12 @@ import pandas as pd
 
 from tune_ssl.config import FOLLOWS, SETTING_NAMES, Settings, schema_of
 
-FORMAT = 1
+FORMAT = 2
 
 DESCRIPTION_FILE = "study.yaml"
 DESCRIPTION_KEYS = ("name", "commands", "quick", "algorithm", "objective", "space", "data", "versions")
 CONFIRMATION_FOLDER = "confirmation"
+EARLIER_FOLDER = "earlier"
 PROGRESS_FILE = "progress.json"
 REPORT_FILE = "report.html"
 JOURNAL_FILE = "optuna.journal"
@@ -73,6 +74,14 @@ TABLES: dict[str, dict[str, str]] = {
         **dict.fromkeys(("validation_loss", "validation_accuracy", "test_loss", "test_accuracy"), "float64"),
     },
 }
+
+
+ADDED_IN_FORMAT_2 = (
+    "preset", "layers", "mask_rate", "masking", "context_words", "vector_weighting", "pretrain_on", "newsgroups",
+    "window", "extra_word", "pretext_train_share", "pretext_validation_share", "pretrained", "vectors", "freeze",
+    "unfreeze_every", "layer_lr_decay",
+)  # fmt: skip
+"""Settings whose columns a study of format 1 lacks. Its trials ran with their defaults."""
 
 
 def table_of(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:

@@ -78,6 +78,11 @@ class StudyWriter:
         earlier = existing.description["commands"] if existing and len(existing.trials) else []
         commands = list(dict.fromkeys([*earlier, *description["commands"]]))
         self.description = {"format": schema.FORMAT, **description, "commands": commands}
+        if existing:  # Trials of earlier searches may have imported what this one doesn't.
+            self.description["imports"] = existing.description.get("imports", {}) | description["imports"]
+            self.description["folders"] = list(
+                dict.fromkeys(description["folders"] + existing.description.get("folders", []))
+            )
         text = yaml.safe_dump(self.description, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
         (folder / schema.DESCRIPTION_FILE).write(text.encode())
         if not (folder / "trials.parquet").exists():

@@ -2,17 +2,21 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import yaml
 
+from tune_ssl.config import is_import_path
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.own import visible_files
 from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
+from tune_ssl.imported.checkpoint import checkpoint_files, locate
+from tune_ssl.imported.parts import Imports
 from tune_ssl.places import without_secrets
 from tune_ssl.space.files import built_in_spaces, find_space
+from tune_ssl.space.space import Space
 from tune_ssl.tuning.request import STUDIES_VARIABLE, Request
 
 MAX_SHIPPED_BYTES = 500 * 2**20
@@ -34,9 +38,26 @@ def head_command(*words: str) -> str:
     return " ".join(["python -m tune_ssl", *words])
 
 
+def _imported_files(space: Space) -> Iterator[tuple[Path, Path]]:
+    """Own classes, and weights at a path within a folder here, each with the same path from the job's folder."""
+    imports = Imports([space.folder] if space.folder else [])
+    for name in "model", "pretext", "pretrained", "vectors":
+        for value in {getattr(each, name) for design in space.designs for each in design.corners([name])} - {None}:
+            if name in ("model", "pretext"):
+                code = imports.code(value) if is_import_path(value) else None
+                yield from ((code.root / file, Path(file)) for file in code.files) if code else ()
+            elif (found := locate(value, imports.folders)) and not Path(value).expanduser().is_absolute():
+                if ".." in Path(value).parts:
+                    raise InputError(
+                        f"{name}={value} can't travel with a job. Give a path without '..', or one on the head."
+                    )
+                files = checkpoint_files(found) if found.is_dir() else [found]
+                yield from ((file, Path(value) / file.relative_to(found)) for file in files)
+
+
 def pack(request: Request, folder: Path) -> tuple[str, str]:
     """Copy the request's local files into `folder`. Return the study's name, and the command that uses them."""
-    copies: dict[Path, Path] = {}
+    copies: list[tuple[Path, Path]] = []
 
     def shipped(source: object, name: str) -> str:
         if not isinstance(source, str | Path):
@@ -51,9 +72,9 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
                 if name == "data"
                 else visible_files(path)
             )
-            copies.update({file: target / file.relative_to(path) for file in files})
+            copies.extend((file, target / file.relative_to(path)) for file in files)
         else:
-            copies[path] = target
+            copies.append((path, target))
         return str(target)
 
     space = request.space
@@ -62,12 +83,13 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
     elif str(space) not in built_in_spaces():
         space = shipped(find_space(space), "space")
     data: DataOptions = request.data.map_sources(shipped)
-    if (size := sum(file.stat().st_size for file in copies)) > MAX_SHIPPED_BYTES:
+    copies += _imported_files(request.resolved_space)
+    if (size := sum(file.stat().st_size for file, _ in copies)) > MAX_SHIPPED_BYTES:
         raise InputError(
             f"The data is {size / 2**20:,.0f} MiB, and a job can carry {MAX_SHIPPED_BYTES // 2**20}. "
             "Copy it to the head with `ray rsync-up`, and give its path there."
         )
-    for source, target in copies.items():
+    for source, target in copies:
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / target)
 

@@ -40,7 +40,9 @@ class Axis:
 
     def as_option(self) -> str:
         """This axis as `--set` would give it."""
-        return json.dumps(self.as_written()) if self.span else ",".join(str(value).lower() for value in self.values)
+        texts = ["none" if value is None else str(value) for value in self.values]
+        plain = not self.span and not any(mark in text for text in texts for mark in ",[{")
+        return ",".join(texts) if plain else json.dumps(self.as_written(), ensure_ascii=False)
 
     def as_written(self) -> Any:
         """This axis as a space file would give it."""
@@ -81,7 +83,7 @@ def _values(name: str, given: Any) -> tuple[Value, ...]:
 
 
 def _span(name: str, given: Any, log: bool) -> Span:
-    if "enum" in schema_of(name) or name == "seed":
+    if "enum" in schema_of(name) or schema_of(name)["type"] == "string" or name == "seed":
         raise InputError(f"{name} can't have a range. List its values.")
     ends: Any = _values(name, given)
     if len(ends) != 2 or None in ends or ends[0] > ends[1]:

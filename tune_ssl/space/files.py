@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tune_ssl.catalog import PRESETS
 from tune_ssl.config import CONFIGURATIONS, SETTING_NAMES, Value, parse_value
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
@@ -13,8 +15,8 @@ from tune_ssl.space.text import read_yaml
 
 MAX_SEEDS = 1000
 MAX_DESIGNS = 100
-DESIGN_KEYS = ("base", "fixed", "for_each", "axes", "combine", "seeds")
-SPACE_KEYS = ("description", "algorithm", "samples", "fit", "include", *DESIGN_KEYS)
+DESIGN_KEYS = ("base", "fixed", "for_each", "axes", "combine", "seeds", "fit")
+SPACE_KEYS = ("description", "algorithm", "samples", "include", *DESIGN_KEYS)
 
 
 def built_in_spaces() -> dict[str, Path]:
@@ -38,7 +40,8 @@ def load_space(source: str | Path | Mapping[str, Any], unnamed: str = "custom") 
         return _space(unnamed, source)
     path = find_space(source)
     with _within(str(path)):
-        return _space(path.stem, read_yaml(path))
+        space = _space(path.stem, read_yaml(path))
+    return space if str(source) in built_in_spaces() else replace(space, folder=path.absolute().parent)
 
 
 @contextlib.contextmanager
@@ -51,7 +54,7 @@ def _within(place: str) -> Iterator[None]:
 
 def _space(name: str, given: Any) -> Space:
     given = _mapping(given, SPACE_KEYS)
-    own = {key: value for key, value in given.items() if key in DESIGN_KEYS}
+    own = {key: value for key, value in given.items() if key in DESIGN_KEYS and key != "fit"}
     designs = [_design(own)] if own or "include" not in given else []
     with _within("include"):
         for part in _listed(given["include"]) if "include" in given else []:
@@ -61,11 +64,15 @@ def _space(name: str, given: Any) -> Space:
                 designs.append(_design(_mapping(part, DESIGN_KEYS)))
     algorithm = _choice("algorithm", given.get("algorithm", Space.algorithm), ALGORITHMS)
     samples = parse_count("samples", given.get("samples", Space.samples), MAX_TRIALS)
+    fitting = tuple(replace(design, fit=design.fit + _fit(given)) for design in designs)
+    return Space(name, str(given.get("description", "")), fitting, algorithm, samples)
+
+
+def _fit(given: Mapping[str, Any]) -> tuple[str, ...]:
     with _within("fit"):
-        fit = (
+        return (
             tuple(_choice("setting to fit", each, FITTABLE) for each in _listed(given["fit"])) if "fit" in given else ()
         )
-    return Space(name, str(given.get("description", "")), tuple(designs), algorithm, samples, fit)
 
 
 def _design(given: Mapping[str, Any]) -> Design:
@@ -86,15 +93,16 @@ def _design(given: Mapping[str, Any]) -> Design:
     for name, axis in (sections["fixed"] | sections["for_each"] | sections["axes"]).items():
         if name not in design.axes:
             design = design.with_axis(name, axis)
-    return design
+    return replace(design, fit=_fit(given))
 
 
 def _base(given: Any) -> dict[str, Value]:
-    """A named configuration, or settings that may start `from` one."""
+    """A named configuration or preset, or settings that may start `from` one."""
     settings = dict(_mapping({"from": given} if isinstance(given, str) else given, ("from", *SETTING_NAMES)))
     if "seed" in settings:
         raise InputError("a base has no seed. Give `seeds: N`, or list `seed` under for_each.")
-    start = CONFIGURATIONS[_choice("configuration", settings.pop("from", "sota"), tuple(CONFIGURATIONS))]
+    name = _choice("configuration", settings.pop("from", "sota"), (*CONFIGURATIONS, *PRESETS))
+    start = CONFIGURATIONS.get(name) or CONFIGURATIONS["sota"] | {"preset": name}
     return start | {name: parse_value(name, value) for name, value in settings.items()}
 
 

@@ -3,8 +3,9 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from tune_ssl.config import DEFAULTS, Settings, Value
@@ -27,9 +28,12 @@ QUICK = {
     "pretrain_epochs": (20, 2),
 }
 """What `--quick` divides each setting by, and the value that it won't shrink it below."""
+QUICK_WHOLE_CORPUS = 5000
 
 
 def shrink(name: str, value: Any) -> Value:
+    if name == "pretext_size" and value is None:
+        return QUICK_WHOLE_CORPUS
     if name not in QUICK or value is None:
         return value
     factor, floor = QUICK[name]
@@ -58,6 +62,8 @@ class Design:
     axes: Mapping[str, Axis]
     combine: str
     seeds: tuple[int, ...]
+    fit: tuple[str, ...] = ()
+    """Settings that take their value from the size of the data."""
 
     @property
     def varied(self) -> dict[str, Axis]:
@@ -81,11 +87,19 @@ class Design:
                 for values in itertools.product(*choices.values()):
                     yield self.settings_at(base, dict(zip(choices, values, strict=True)))
 
+    def corners(self, names: Iterable[str]) -> Iterator[Settings]:
+        """Each base with every combination of these settings' listed values and ends of ranges."""
+        choices = {name: self.varied[name].extremes for name in names if name in self.varied}
+        if math.prod(map(len, choices.values())) > MAX_TRIALS:
+            raise InputError(f"The values of {', '.join(choices)} have over {MAX_TRIALS:,} combinations. List fewer.")
+        for base, values in itertools.product(self.bases, itertools.product(*choices.values())):
+            yield self.settings_at(base, dict(zip(choices, values, strict=True)))
+
     def _groups(self, base: Mapping[str, Value]) -> list[dict[str, tuple[Value, ...]]]:
         """The sets of axes that change together, with the values that they take."""
         if self.combine == "full":
             return [{name: axis.values for name, axis in self.axes.items()}]
-        start = DEFAULTS | dict(base)
+        start = dict(self.settings_at(base, {}))
         others = {
             name: tuple(value for value in axis.values if value != start[name]) for name, axis in self.axes.items()
         }
@@ -99,6 +113,8 @@ class Design:
         """Replace a setting's axis or value. A single value fixes it; a new axis is crossed with everything else."""
         if name == "seed":
             return replace(self, seeds=tuple(int(str(seed)) for seed in axis.values))
+        if name in self.fit:
+            return replace(self, fit=tuple(other for other in self.fit if other != name)).with_axis(name, axis)
         if len(axis.values) == 1 and not axis.span:
             for_each, axes = (
                 {key: old for key, old in part.items() if key != name} for part in (self.for_each, self.axes)
@@ -133,12 +149,11 @@ class Space:
     designs: tuple[Design, ...]
     algorithm: str = "grid"
     samples: int = 20
-    fit: tuple[str, ...] = ()
-    """Settings that take their value from the size of the data."""
+    folder: Path | None = None
+    """That of its file, where the modules and files that it names are looked for first."""
 
     def with_axis(self, name: str, axis: Axis) -> "Space":
-        designs = tuple(design.with_axis(name, axis) for design in self.designs)
-        return replace(self, designs=designs, fit=tuple(other for other in self.fit if other != name))
+        return replace(self, designs=tuple(design.with_axis(name, axis) for design in self.designs))
 
     def shrunk(self) -> "Space":
         return replace(self, designs=tuple(design.shrunk() for design in self.designs))

@@ -82,7 +82,8 @@ def with_header(sample: list[list[str]], columns: Sequence[Column], typed: bool)
     places = [place for place in found if place is not None]
     if len(set(places)) < len(columns):
         raise _not_found(columns, header, rows[0] if rows else [])
-    if typed and len(places) > 1 and not names_columns(header, columns) and header[places[0]] != str(columns[0].chosen):
+    labeled = typed and len(places) > 1 and columns[1].names == LABEL_NAMES
+    if labeled and not names_columns(header, columns) and header[places[0]] != str(columns[0].chosen):
         label = header[places[1]]
         if any(row[places[1] :][:1] == [label] for row in rows):
             raise InputError(f"its first row looks like data, with the label '{label}'. If so, add --no-header.")

@@ -3,6 +3,7 @@
 import re
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,10 +38,11 @@ class HubDataset:
     def load(self, remedy: str) -> dict[str, Any]:
         """Its splits by name. `remedy` ends the message if it can't be had."""
         import datasets  # It takes a second that other sources don't need.
+        from huggingface_hub import HfApi
 
         if not sys.stderr.isatty():
             datasets.disable_progress_bars()
-        obstacle = None if self.is_local else self._obstacle()
+        obstacle = None if self.is_local else hub_obstacle(HfApi().dataset_info, self.id, self.revision)
         try:
             # Offline, `datasets` reads an earlier download or fails at once, where it would retry for minutes.
             with mock.patch.multiple(datasets.config, HF_HUB_OFFLINE=bool(obstacle), HF_UPDATE_DOWNLOAD_COUNTS=False):
@@ -50,20 +52,19 @@ class HubDataset:
                 f"Could not load {self} from the Hugging Face Hub: {obstacle or error}. {remedy}"
             ) from error
 
-    def _obstacle(self) -> str | None:
-        """Why the Hub won't serve the dataset now. It asks from a thread, as no time-out covers a name look-up."""
-        from huggingface_hub import HfApi
 
-        answers: list[str | None] = []
+def hub_obstacle(look_up: Callable[..., object], repository: str, revision: str | None) -> str | None:
+    """Why the Hub won't serve a repository now. It asks from a thread, as no time-out covers a name look-up."""
+    answers: list[str | None] = []
 
-        def ask() -> None:
-            try:
-                HfApi().dataset_info(self.id, revision=self.revision, timeout=REACH_SECONDS)
-                answers.append(None)
-            except Exception as error:
-                answers.append(f"it can't be reached, or it refused ({' '.join(str(error).split())[:150]})")
+    def ask() -> None:
+        try:
+            look_up(repository, revision=revision, timeout=REACH_SECONDS)
+            answers.append(None)
+        except Exception as error:
+            answers.append(f"it can't be reached, or it refused ({' '.join(str(error).split())[:150]})")
 
-        asking = threading.Thread(target=ask, daemon=True)
-        asking.start()
-        asking.join(REACH_SECONDS)
-        return answers[0] if answers else f"it can't be reached, with no answer in {REACH_SECONDS} seconds"
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(REACH_SECONDS)
+    return answers[0] if answers else f"it can't be reached, with no answer in {REACH_SECONDS} seconds"

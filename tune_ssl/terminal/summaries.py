@@ -18,6 +18,7 @@ def plan_text(plan: Plan) -> str:
         f"{plan.space}, {plan.algorithm} ({caption(plan.data, plan.quick)})",
         f"{count(plan.trials, 'trial')}{named} of {count(plan.configurations, 'configuration')}, "
         f"{plan.trials_to_run:,} to run. {count(plan.stages, 'distinct stage')}, {plan.cached_stages:,} cached.",
+        *(f"Left out {count(number, 'configuration')}: {reason}." for reason, number in plan.left_out.items()),
     ]
     if plan.trials_to_run:
         span = f"About {latest}" if soonest == latest else f"From {soonest} to {latest}"

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tune_ssl.corpus.dataset import Examples
+from tune_ssl.corpus.examples import Examples
 from tune_ssl.models.batch import Batch, Packing
 
 
@@ -29,8 +29,8 @@ class Feed:
         self.steps = -(-len(examples) // self.batch_size)
         self.device = device
         self.generator = torch.Generator(device)
-        with_filler = examples[np.append(np.arange(len(examples)), examples.lengths.argmin())]
-        self._host_lengths = with_filler.lengths
+        with_filler = examples[np.append(np.arange(len(examples)), examples.places.argmin())]
+        self._places = with_filler.places
         self._tokens, self._lengths, self._labels = (
             torch.from_numpy(array).to(device, torch.long)
             for array in (with_filler.tokens, with_filler.lengths, with_filler.labels)
@@ -43,17 +43,18 @@ class Feed:
     def serve(self) -> Serving:
         rows = next(self._unserved)
         rows = rows[rows != self.filler]
-        packing = Packing.for_lengths(self._host_lengths[rows], self.device)
+        packing = Packing.for_lengths(self._places[rows], self.device)
         return self._gather(torch.from_numpy(rows).to(self.device), packing)
 
     def _batches(self, order: np.ndarray) -> np.ndarray:
         """(steps, batch_size) example numbers."""
         table = np.pad(order, (0, -len(order) % self.batch_size), constant_values=self.filler).reshape(self.steps, -1)
-        return np.take_along_axis(table, np.argsort(-self._host_lengths[table], axis=1, kind="stable"), axis=1)
+        return np.take_along_axis(table, np.argsort(-self._places[table], axis=1, kind="stable"), axis=1)
 
     def _gather(self, rows: Tensor, packing: Packing) -> Serving:
-        tokens = self._tokens[:, : len(packing.sizes)][rows]
-        batch = Batch(tokens, self._lengths[rows], self._labels[rows], packing, self.generator)
+        width = len(packing.sizes)
+        labels = self._labels[:, :width] if self._labels.dim() > 1 else self._labels
+        batch = Batch(self._tokens[:, :width][rows], self._lengths[rows], labels[rows], packing, self.generator)
         real = (rows != self.filler).float()
         return Serving(batch, rows, real / real.sum())
 
@@ -67,10 +68,10 @@ class FixedShapeFeed(Feed):
 
     def __init__(self, examples: Examples, batch_size: int, device: torch.device, orders: Iterable[np.ndarray]):
         super().__init__(examples, batch_size, device)
-        longest = np.full(self.batch_size, examples.lengths.min())
-        if examples.lengths.max() > longest[0]:
+        longest = np.full(self.batch_size, examples.places.min())
+        if examples.places.max() > longest[0]:
             for order in orders:
-                longest = np.maximum(longest, self._host_lengths[self._batches(order)].max(0))
+                longest = np.maximum(longest, self._places[self._batches(order)].max(0))
         self._packing = Packing.for_lengths(longest, device)
         self._table = torch.zeros(self.steps, self.batch_size, dtype=torch.long, device=device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)

@@ -6,16 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tune_ssl.corpus.dataset import Split
+from tune_ssl.corpus.examples import Split
 from tune_ssl.hashing import derive_seed
 from tune_ssl.models.base import Scores, Task
 from tune_ssl.models.batch import Batch
 from tune_ssl.training.adam import Adam
 from tune_ssl.training.feeds import Feed, FixedShapeFeed
 from tune_ssl.training.lanes import Lane, Step
+from tune_ssl.training.rates import Rates
 from tune_ssl.training.record import Epoch, History, Schedule
-
-VALIDATION_BATCH_SIZE = 1024
 
 
 class Training:
@@ -29,33 +28,45 @@ class Training:
         self.task, self.schedule, self.lane = task.to(lane.device), schedule, lane
         self.history = History()
         self._precision, self._steps_done = precision, 0
-        self._optimizer = Adam(list(task.parameters()), schedule.lr)
-        self._best = _copy(task.product.state_dict()) if schedule.keep_best_weights else {}
+        self._rates, self._learning = Rates(task, schedule), dict[Tensor, float]()
+        self._optimizer = Adam(list(self._rates.after(self._rates.last_thaw)))
+        self._best = _copy(task.product()) if schedule.keep_best_weights else {}
 
         self._train_rows = len(data.train)
         # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
         self._validation_order = np.random.RandomState(0).permutation(len(data.validation))
+        validation_rows = schedule.validation_batch_size(data.validation.words / len(data.validation))
         if lane.fixed_shapes:
             orders = map(self._train_order, range(schedule.horizon))
             self._train: Feed = FixedShapeFeed(data.train, schedule.batch_size, lane.device, orders)
             self._validation: Feed = FixedShapeFeed(
-                data.validation, VALIDATION_BATCH_SIZE, lane.device, [self._validation_order]
+                data.validation, validation_rows, lane.device, [self._validation_order]
             )
         else:
             self._train = Feed(data.train, schedule.batch_size, lane.device)
-            self._validation = Feed(data.validation, VALIDATION_BATCH_SIZE, lane.device)
+            self._validation = Feed(data.validation, validation_rows, lane.device)
 
         # Steps leave their scores here, and the host reads them once an epoch. The last column is the filler's.
         self._train_losses = torch.zeros(len(data.train) + 1, device=lane.device)
         self._validation_scores = torch.zeros(2, len(data.validation) + 1, device=lane.device)
         self._begin_feeds()
-        self._train_step = lane.prepare(self._learn, self._train.generator, list(self.state().values()))
         self._validation_step = lane.prepare(self._validate, self._validation.generator, [])
+        self._thaw()
+
+    def _thaw(self) -> None:
+        """Prepare the step for the parameters that learn now. Frozen layers cost it no backward pass."""
+        rates = self._rates.after(len(self.history.epochs))
+        if len(rates) != len(self._learning):
+            self._learning = rates
+            for parameter in self.task.parameters():
+                parameter.requires_grad_(parameter in rates)
+            self._begin_feeds()
+            self._train_step = self.lane.prepare(self._learn, self._train.generator, list(self.state().values()))
 
     def _learn(self) -> None:
         batch, rows, weights = self._train.serve()
         losses = self._score(batch, training=True).loss
-        self._optimizer.minimize((losses * weights).sum())
+        self._optimizer.minimize((losses * weights).sum(), self._learning)
         self._train_losses.index_copy_(0, rows, losses.detach())
 
     @torch.no_grad()
@@ -81,6 +92,7 @@ class Training:
                 self._steps_done += 1
             yield from [self._validation_step] * self._validation.steps
 
+        self._thaw()
         self.lane.submit(steps())
 
     def finish_epoch(self) -> None:
@@ -92,7 +104,11 @@ class Training:
         self.history.seconds += self.lane.seconds
         self._steps_done = 0
         if self.schedule.keep_best_weights and self.history.best_epoch == len(self.history.epochs):
-            self._best = _copy(self.task.product.state_dict())
+            self._best = _copy(self.task.product())
+
+    @property
+    def is_complete(self) -> bool:
+        return self.history.is_complete(self.schedule, self._rates.last_thaw)
 
     @property
     def epochs_done(self) -> float:
@@ -125,7 +141,7 @@ class Training:
 
     def kept_weights(self) -> dict[str, Tensor]:
         """The task's product: at the best epoch if the schedule keeps them, or else the latest."""
-        return self._best or self.task.product.state_dict()
+        return self._best or self.task.product()
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that training changes. These are the live ones, not copies."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+VALIDATION_ROWS, VALIDATION_TOKENS = 1024, 2**14
 DIVERGED_LOSS = 1000
 """No model that is learning has a loss this high: guessing among a million words costs 14 a word."""
 
@@ -26,11 +27,18 @@ class Schedule:
     keep_best_weights: bool = False
     fixed_validation_noise: bool = True
     """Whether a task that corrupts its input does so in the same way at every validation."""
+    freeze: str | None = None
+    unfreeze_every: int | None = None
+    layer_lr_decay: float = 1.0
 
     @property
     def horizon(self) -> int:
         """The epochs that a GPU's fixed shapes are fitted to. Rounded up, so that a run can start a longer one."""
         return self.epochs + -self.epochs % 256
+
+    def validation_batch_size(self, mean_length: float) -> int:
+        """Large, for speed, unless its texts are so long that it would need more memory than a training batch."""
+        return min(VALIDATION_ROWS, max(self.batch_size, int(VALIDATION_TOKENS / mean_length)))
 
 
 class Epoch(NamedTuple):
@@ -54,7 +62,12 @@ class History:
         """The first epoch with the lowest validation loss, counted from 1."""
         return 1 + min(range(len(self.epochs)), key=lambda index: self.epochs[index].validation_loss)
 
-    def is_complete(self, schedule: Schedule) -> bool:
+    def is_complete(self, schedule: Schedule, last_thaw: int = 0) -> bool:
+        """Patience doesn't count the epochs before `last_thaw`."""
         if self.diverged or len(self.epochs) >= schedule.epochs:
             return True
-        return bool(self.epochs and schedule.patience and len(self.epochs) - self.best_epoch >= schedule.patience)
+        return bool(
+            self.epochs
+            and schedule.patience
+            and len(self.epochs) - max(self.best_epoch, last_thaw) >= schedule.patience
+        )

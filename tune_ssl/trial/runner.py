@@ -137,7 +137,7 @@ class JobRunner:
             self._training[stage], earlier_seconds = training, training.history.seconds
             try:
                 next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
-                while not training.history.is_complete(stage.schedule):
+                while not training.is_complete:
                     if time.monotonic() >= next_checkpoint:
                         checkpoint()
                         next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS

@@ -5,13 +5,16 @@ reach a result without reaching its key.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from tune_ssl.catalog import MODELS
+from tune_ssl.catalog import PUBLISHED, PretextOptions, family_of, method_of
 from tune_ssl.config import Settings
-from tune_ssl.corpus.dataset import Dataset, Split
+from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.corpus.examples import Examples, Split
 from tune_ssl.hashing import digest
+from tune_ssl.imported.parts import Parts, fingerprint_of
 from tune_ssl.training.record import Hardware, Schedule
 
 CODE_VERSION = 1
@@ -19,6 +22,8 @@ CODE_VERSION = 1
 
 VALIDATION_COST = 1 / 3
 """A validation example has no backward pass."""
+WORD_PAIR_WORK = 300
+"""For each token and entry of its vector, in a pretext that runs no encoder."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,23 @@ class Network:
     embedding_size: int
     hidden_size: int
     dropout: float
+    layers: int = 1
+    architecture: str | None = None
+    """Of a published network."""
+    code: str | None = None
+    """The fingerprint of a user's own class."""
+
+    @property
+    def work(self) -> int:
+        return family_of(self.model).work(self.embedding_size, self.hidden_size, self.layers)
 
 
-@dataclass(frozen=True)
-class Pretext:
-    name: str
-    masked_tokens: int
+def _described(value: Any) -> Any:
+    """Without the fields that have their default, so that adding a field retires no cached stage."""
+    if not is_dataclass(value):
+        return value
+    own = {each: getattr(value, each.name) for each in fields(value)}
+    return {each.name: _described(inner) for each, inner in own.items() if inner != each.default}
 
 
 @dataclass(frozen=True)
@@ -42,13 +58,15 @@ class Stage:
     data: str
     """The fingerprint of the examples and their vocabulary."""
     hardware: Hardware
-    pretext: Pretext | None = None
+    pretext: PretextOptions | None = None
     start: "Stage | None" = None
     """The pretraining whose encoder a fine-tune starts from."""
+    weights: str | None = None
+    """The fingerprint of published weights or word vectors that it starts from."""
 
     @cached_property
     def key(self) -> str:
-        return digest(CODE_VERSION, asdict(self))
+        return digest(CODE_VERSION, _described(self))
 
     @property
     def checkpoint_key(self) -> str:
@@ -57,7 +75,9 @@ class Stage:
 
     @property
     def name(self) -> str:
-        return "pretrain" if self.pretext else "finetune" if self.start else "supervised"
+        schedule = self.schedule
+        in_layers = schedule.freeze or schedule.unfreeze_every or schedule.layer_lr_decay != 1
+        return "pretrain" if self.pretext else "finetune" if self.start or self.weights or in_layers else "supervised"
 
     def split_of(self, dataset: Dataset) -> Split:
         return dataset.unlabeled if self.pretext else dataset.labeled
@@ -68,23 +88,31 @@ class Stage:
         schedule = self.schedule
         return min(schedule.epochs, schedule.patience + 10) if schedule.patience else schedule.epochs, schedule.epochs
 
+    def _outputs(self, dataset: Dataset, examples: Examples) -> float:
+        """The scores that it computes for one example."""
+        if not self.pretext:
+            return len(dataset.classes)
+        return method_of(self.pretext.name).predicted(self.pretext, examples.words / len(examples)) * len(
+            dataset.vocabulary
+        )
+
     def memory(self, dataset: Dataset) -> int:
         """A generous guess at the bytes that training needs."""
-        network, train, words = self.network, self.split_of(dataset).train, len(dataset.vocabulary)
-        outputs = self.pretext.masked_tokens * words if self.pretext else len(dataset.classes)
-        encoder = MODELS[network.model].work(network.embedding_size, network.hidden_size)
-        by_position = dataset.width * network.embedding_size * network.hidden_size
-        weights = 2 * words * network.embedding_size + max(encoder, by_position) + outputs * network.hidden_size
-        per_row = 3 * outputs + train.words // len(train) * (4 * network.embedding_size + 30 * network.hidden_size)
-        return 4 * (6 * weights + max(self.schedule.batch_size, 1024) * per_row) + 8 * train.tokens.size
+        network, split, words = self.network, self.split_of(dataset), len(dataset.vocabulary)
+        outputs, length = self._outputs(dataset, split.train), split.train.words / len(split.train)
+        by_position = dataset.width * network.embedding_size * network.hidden_size * (network.model == "feedforward")
+        weights = 2 * words * network.embedding_size + network.work + by_position + outputs * network.hidden_size
+        states = length * (4 * network.embedding_size + 30 * network.hidden_size * network.layers)
+        rows = max(self.schedule.batch_size, self.schedule.validation_batch_size(length))
+        return int(4 * (6 * weights + rows * (3 * outputs + states)) + 8 * split.train.tokens.size)
 
     def epoch_work(self, dataset: Dataset) -> float:
         """Rough multiply-adds in the forward passes of one epoch."""
         network, split = self.network, self.split_of(dataset)
-        per_token = MODELS[network.model].work(network.embedding_size, network.hidden_size)
-        per_row = self.pretext.masked_tokens * len(dataset.vocabulary) if self.pretext else len(dataset.classes)
+        runs_encoder = not self.pretext or method_of(self.pretext.name).runs_encoder
+        per_token = network.work if runs_encoder else WORD_PAIR_WORK * network.embedding_size
         train, validation = (
-            part.words * per_token + len(part) * per_row * network.hidden_size
+            part.words * per_token + len(part) * self._outputs(dataset, part) * network.hidden_size
             for part in (split.train, split.validation)
         )
         return train + VALIDATION_COST * validation
@@ -92,32 +120,45 @@ class Stage:
 
 @dataclass(frozen=True)
 class Pair:
-    """A trial's stages. Without pretraining, the fine-tune is the supervised stage itself."""
+    """A trial's stages. Where the SSL arm has nothing of its own, the fine-tune is the supervised stage itself."""
 
     supervised: Stage
     pretrain: Stage | None
     finetune: Stage
 
     def __iter__(self) -> Iterator[Stage]:
-        return iter((self.supervised, self.pretrain, self.finetune) if self.pretrain else (self.supervised,))
+        return iter(dict.fromkeys(filter(None, (self.supervised, self.pretrain, self.finetune))))
+
+
+def network_of(settings: Settings, parts: Parts) -> Network:
+    if known := parts.architecture:
+        return Network(PUBLISHED, known.hidden_size, known.hidden_size, settings.dropout, known.layers, str(known))
+    sizes = settings.embedding_size, settings.hidden_size, settings.dropout, settings.layers
+    return Network(settings.model, *sizes, code=fingerprint_of(parts.encoder))
+
+
+def pretext_of(settings: Settings, parts: Parts) -> PretextOptions:
+    values = {name: getattr(settings, name) for name in method_of(settings.pretext).settings}
+    values |= {"masked_tokens": None} if settings.mask_rate else {}
+    return PretextOptions(settings.pretext, **values, code=fingerprint_of(parts.pretext))
 
 
 def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_classifiers: bool = False) -> Pair:
-    network = Network(settings.model, settings.embedding_size, settings.hidden_size, settings.dropout)
-    labeled = Schedule(
+    network, weights = network_of(settings, dataset.parts), fingerprint_of(dataset.parts.weights)
+    shared = Schedule(
         settings.lr, settings.batch_size, settings.epochs, settings.patience, settings.validation_score, settings.seed
     )
-    supervised = Stage(
-        network, replace(labeled, keep_best_weights=keep_classifiers), dataset.labeled.fingerprint, hardware
-    )
-    own = settings.resolved()
-    if own["pretrain_epochs"] == 0:
-        return Pair(supervised, None, supervised)
+    labeled = replace(shared, keep_best_weights=keep_classifiers)
+    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware)
+    by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
+    finetune = replace(supervised, schedule=replace(labeled, **by_layer))
+    if not settings.pretrains:
+        return Pair(supervised, None, replace(finetune, weights=weights))
 
     # The pretext's validation loss is a poor guide to the fine-tune, so it ends pretraining only on request.
-    keep_best = settings.pretrain_weights == "best"
+    own, keep_best = settings.resolved(), settings.pretrain_weights == "best"
     unlabeled = replace(
-        labeled,
+        shared,
         lr=own["pretrain_lr"],
         batch_size=own["pretrain_batch_size"],
         epochs=own["pretrain_epochs"],
@@ -125,6 +166,6 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
         keep_best_weights=keep_best,
         fixed_validation_noise=settings.pretext_split == "documents",
     )
-    pretext = Pretext(settings.pretext, settings.masked_tokens)
-    pretrain = Stage(network, unlabeled, dataset.unlabeled.fingerprint, hardware, pretext)
-    return Pair(supervised, pretrain, replace(supervised, start=pretrain))
+    pretext = pretext_of(settings, dataset.parts)
+    pretrain = Stage(network, unlabeled, dataset.unlabeled.fingerprint, hardware, pretext, weights=weights)
+    return Pair(supervised, pretrain, replace(finetune, start=pretrain))

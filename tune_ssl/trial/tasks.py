@@ -1,28 +1,42 @@
 """The network that a stage trains, with its initial weights."""
 
-import pkgutil
-
 import torch
 
-from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.hashing import derive_seed
+from tune_ssl.imported.code import Code
+from tune_ssl.imported.parts import Weights
 from tune_ssl.models.base import Encoder, Shape, Task
 from tune_ssl.models.classifier import Classifier
+from tune_ssl.models.published import Published
+from tune_ssl.pretexts.base import Brief
+from tune_ssl.trial.classes import encoder_class, pretext_class
 from tune_ssl.trial.stages import Network, Stage
 
 
-def build_encoder(network: Network, vocabulary_size: int, width: int) -> Encoder:
-    shape = Shape(vocabulary_size, width, network.embedding_size, network.hidden_size, network.dropout)
-    return pkgutil.resolve_name(MODELS[network.model].path)(shape)
+def build_encoder(network: Network, vocabulary_size: int, width: int, own: Code | None) -> Encoder:
+    sizes = network.embedding_size, network.hidden_size, network.dropout, network.layers
+    return encoder_class(network.model, own)(Shape(vocabulary_size, width, *sizes, network.architecture))
 
 
 def build_task(stage: Stage, dataset: Dataset) -> Task:
     """For one seed, all three stages get the same encoder, and both labeled ones the same classifier."""
+    parts = dataset.parts
     # Layers draw their initial values from the CPU's global generator, which is left as it was found.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(stage.schedule.seed, "weights"))
-        encoder = build_encoder(stage.network, len(dataset.vocabulary), dataset.width)
+        encoder = build_encoder(stage.network, len(dataset.vocabulary), dataset.width, parts.encoder)
+        if stage.weights and parts.weights:
+            _load(encoder, parts.weights)
         if stage.pretext:
-            return pkgutil.resolve_name(PRETEXTS[stage.pretext.name])(encoder, stage.pretext.masked_tokens)
+            brief = Brief(stage.pretext, dataset.unlabeled.train, dataset.vocabulary)
+            return pretext_class(stage.pretext.name, parts.pretext)(encoder, brief)
         return Classifier(encoder, len(dataset.classes))
+
+
+def _load(encoder: Encoder, weights: Weights) -> None:
+    tensors = {name: torch.tensor(array) for name, array in weights.arrays.items()}
+    if isinstance(encoder, Published):
+        encoder.network.load_state_dict(tensors)
+    else:
+        encoder.vectors.table.weight.detach().copy_(encoder.vectors.table_with(tensors["words"], tensors["vectors"]))

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from tune_ssl.corpus.dataset import Dataset, Split
+from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.corpus.examples import Split
 from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training

@@ -7,19 +7,23 @@ import time
 from functools import cached_property
 from typing import Any
 
+from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
 from tune_ssl.places import without_secrets
 from tune_ssl.results.reader import Results, caption
+from tune_ssl.results.superseding import changed_imports, without
 from tune_ssl.results.writer import existing_study
 from tune_ssl.space.space import MAX_TRIALS, Configuration
+from tune_ssl.trial.conflicts import conflict
 from tune_ssl.tuning.domain import Domain
 from tune_ssl.tuning.fitting import fitted
 from tune_ssl.tuning.ledger import Ledger
 from tune_ssl.tuning.request import Request
 
 RECORDED_PACKAGES = ("tune-ssl", "torch", "ray", "optuna", "numpy")
+MAX_REASONS = 5
 
 
 class Agenda:
@@ -33,20 +37,45 @@ class Agenda:
         trials = request.sample_count * max(len(design.seeds) for design in self.space.designs)
         if self._grid is None and trials > MAX_TRIALS:
             raise InputError(f"That is {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. Lower --samples.")
-        self._datasets = datasets or Datasets(load_corpus(request.data))
+        folders = [self.space.folder] if self.space.folder else []
+        self._datasets = datasets or Datasets(load_corpus(request.data), folders)
         self.corpus = self._datasets.corpus
-        if self.space.fit:
+        if any(design.fit for design in self.space.designs):
             self.space = fitted(self.space, self._datasets, request.quick)
             self._grid = self._grid and self.space.grid()
+        self.left_out: dict[str, set[str]] = {}
+        """For each reason, the configurations that were met and make no sense."""
         if self._grid is None:
-            self.domain = Domain(self.space)
+            self.domain = Domain(self.space, self._makes_sense)
+        else:
+            self._grid = [each for each in self._grid if self._makes_sense(each.settings)]
+        if not (self._grid if self._grid is not None else next(self.domain.random_walk(request.search_seed), None)):
+            raise InputError(f"No trial can run: {'; '.join(itertools.islice(self.left_out, MAX_REASONS))}.")
         self.caption = caption(self.corpus.name, self.quick)
         self.read_study()
+
+    def _makes_sense(self, settings: Settings) -> bool:
+        if reason := conflict(settings, self._datasets):
+            self.left_out.setdefault(reason, set()).add(settings.configuration_id)
+        return not reason
+
+    @cached_property
+    def _foreseen(self) -> list[Settings]:
+        """Between them, these read all the text and import all the parts that any trial may."""
+        if listed := self._grid or self.domain.listed:
+            return [configuration.settings for configuration in listed]
+        corners = self.space.designs[0].corners([*Datasets.SETTINGS, "pretrain_epochs"])
+        # The fewest masks fit any window.
+        return [each for each in corners if not conflict(each.replace(masked_tokens=1), self._datasets)]
 
     def read_study(self) -> None:
         """Work out what the study's folder lacks."""
         request = self.request
         self.study = existing_study(request.study_folder, self.description)
+        self.changed = changed_imports(self.study, self.description["imports"]) if self.study else []
+        """What has changed under its name since trials of the study used it. Those trials don't count."""
+        if self.study and self.changed:
+            self.study = without(self.study, self.changed)
         self.ledger = Ledger(self.study, request.objective, request.asha)
         self.tried: list[Configuration] = []
         """For random and Optuna search, the configurations of the space that the study has rows of."""
@@ -54,7 +83,8 @@ class Agenda:
         """Random ones that bring those up to `--samples`. Optuna runs others in their place once it has learned."""
         if self._grid is None:
             points = (self.domain.locate(settings) for settings in self.ledger.configurations())
-            self.tried = [self.domain.at(point) for point in points if point is not None]
+            located = (self.domain.at(point) for point in points if point is not None)
+            self.tried = [configuration for configuration in located if self._makes_sense(configuration.settings)]
             known = {configuration.id for configuration in self.tried}
             fresh = (new for new in self.domain.random_walk(request.search_seed) if new.id not in known)
             self.drawn = list(itertools.islice(fresh, max(0, request.sample_count - len(self.tried))))
@@ -72,12 +102,16 @@ class Agenda:
     @cached_property
     def datasets(self) -> Datasets:
         """Handed out once it is known that the corpus has enough windows for any configuration that may come."""
-        datasets = self._datasets
-        for design in self.space.designs:
-            for base in design.bases:
-                choices = {name: design.varied[name].extremes for name in Datasets.SETTINGS if name in design.varied}
-                for values in itertools.product(*choices.values()):
-                    datasets.for_settings(design.settings_at(base, dict(zip(choices, values, strict=True))))
+        datasets, own = self._datasets, dict[object, Settings]()
+        for settings in self._foreseen:
+            parts = datasets.for_settings(settings).parts
+            if (parts.encoder or parts.pretext) and not conflict(settings, datasets):
+                own.setdefault((settings.model, settings.pretext, settings.pretrains), settings)
+        if own:
+            from tune_ssl.trial.rehearsal import rehearse
+
+            for settings in own.values():
+                rehearse(settings, datasets.for_settings(settings))
         return datasets
 
     @cached_property
@@ -85,6 +119,7 @@ class Agenda:
         """What `study.yaml` says."""
         request, corpus = self.request, self.corpus
         versions = {package: importlib.metadata.version(package) for package in RECORDED_PACKAGES}
+        imports = {name: mark for each in self._foreseen for name, mark in self._datasets.fingerprints(each).items()}
         return {
             "name": self.space.name,
             "commands": [request.command()],
@@ -98,6 +133,8 @@ class Agenda:
                 "options": request.data.stored(),
                 "fingerprints": corpus.fingerprints,
             },
+            "imports": imports,
+            "folders": list(map(str, self._datasets.imports.folders)) if imports else [],
             "cache": request.cache and without_secrets(str(request.cache_folder.local or request.cache)),
             "versions": {"python": platform.python_version(), **versions},
         }

@@ -3,10 +3,10 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from tune_ssl.config import Settings, schema_of
+from tune_ssl.config import SET_BY_PRETRAINED, Settings, schema_of
 from tune_ssl.hashing import derive_seed
 from tune_ssl.space.axis import Axis
 from tune_ssl.space.space import Configuration, Space
@@ -21,20 +21,21 @@ MAX_REPEATS = 1000
 class Domain:
     """A full design has a dimension for each axis and one for its base. Any other space is one list to draw from."""
 
-    def __init__(self, space: Space):
+    def __init__(self, space: Space, makes_sense: Callable[[Settings], bool] = lambda settings: True):
+        self.makes_sense = makes_sense
         self._design = design = space.designs[0]
-        self._listed: list[Configuration] = []
+        self.listed: list[Configuration] = []
         if len(space.designs) == 1 and design.combine == "full":
             bases = {"base": Axis(tuple(range(len(design.bases))))} if len(design.bases) > 1 else {}
             self.dimensions = bases | design.varied
         else:
-            self._listed = space.grid()
-            self._places = {configuration.id: place for place, configuration in enumerate(self._listed)}
-            self.dimensions = {"configuration": Axis(tuple(range(len(self._listed))))}
+            self.listed = [configuration for configuration in space.grid() if makes_sense(configuration.settings)]
+            self._places = {configuration.id: place for place, configuration in enumerate(self.listed)}
+            self.dimensions = {"configuration": Axis(tuple(range(len(self.listed))))}
 
     def at(self, point: Mapping[str, Any]) -> Configuration:
-        if self._listed:
-            return self._listed[point["configuration"]]
+        if self.listed:
+            return self.listed[point["configuration"]]
         values = {name: self._tidy(name, point[name]) for name in self._design.varied}
         return Configuration(
             self._design.settings_at(self._design.bases[point.get("base", 0)], values), self._design.seeds
@@ -42,11 +43,13 @@ class Domain:
 
     def locate(self, settings: Settings) -> Point | None:
         """The point that has these settings, if the space has one."""
-        if self._listed:
+        if self.listed:
             place = self._places.get(settings.configuration_id)
             return None if place is None else {"configuration": place}
         resolved, point = settings.resolved(), {}
         for name, axis in self._design.varied.items():
+            if settings.pretrained and name in SET_BY_PRETRAINED:
+                resolved[name] = axis.extremes[0]  # Every value gives this trial.
             point[name] = resolved[name] if resolved[name] in axis else None
             if point[name] not in axis:
                 return None
@@ -68,7 +71,7 @@ class Domain:
             points = ([_draw(name, axis, rng) for name, axis in self.dimensions.items()] for _ in itertools.count())
         for values in points:
             configuration = self.at(dict(zip(self.dimensions, values, strict=True)))
-            repeats = repeats + 1 if configuration.id in seen else 0
+            repeats = repeats + 1 if configuration.id in seen or not self.makes_sense(configuration.settings) else 0
             if repeats > MAX_REPEATS:
                 return
             if not repeats:

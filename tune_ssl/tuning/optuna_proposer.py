@@ -99,10 +99,11 @@ class OptunaProposer(Proposer):
             self._working.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_STARTS // 2)
             trial = self._working.ask(self._distributions)
             configuration = self._domain.at(trial.params)
-            if configuration.id not in self._known:
+            sensible = self._domain.makes_sense(configuration.settings)
+            if sensible and configuration.id not in self._known:
                 self._running[configuration.id] = trial
                 return configuration
-            self._working.tell(trial, state=TrialState.FAIL)
+            self._working.tell(trial, state=TrialState.FAIL if sensible else TrialState.PRUNED)
         return None
 
     def learn(self, job: Job) -> None:

@@ -28,6 +28,8 @@ class Plan:
     """With a trial counted once for each design of the space that names it."""
     trials_to_run: int
     """Those that the study lacks."""
+    left_out: dict[str, int]
+    """For each reason, how many configurations make no sense. Of a sampled space, only those that were drawn."""
     stages: int
     """Distinct stages of all trials, where no trial is pruned."""
     cached_stages: int
@@ -109,6 +111,7 @@ class Planner:
             trials=agenda.trials,
             named_trials=agenda.space.named_trials() if request.chosen_algorithm == "grid" else agenda.trials,
             trials_to_run=agenda.trials_to_run,
+            left_out={reason: len(names) for reason, names in agenda.left_out.items()},
             stages=len(every),
             cached_stages=len(every & self._cached),
             seconds=round(sum(seconds) / 2, 1),

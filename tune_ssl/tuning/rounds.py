@@ -73,8 +73,7 @@ class Round:
         if (job := self.proposer.propose()) is None:
             return None
         dataset = self.agenda.datasets.for_settings(job.settings)
-        name = dataset.labeled.fingerprint + dataset.unlabeled.fingerprint
-        if name not in self._shipped:
+        if (name := dataset.name) not in self._shipped:
             self.desk.post(name, [ray.put(dataset)])
             self._shipped.add(name)
         self.tracker.begin(trial, job)

@@ -16,6 +16,7 @@ from tune_ssl.errors import StorageError
 from tune_ssl.places import Place
 from tune_ssl.results.locking import locked
 from tune_ssl.results.schema import LOG_FILE
+from tune_ssl.results.superseding import set_aside
 from tune_ssl.results.writer import StudyWriter
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.interrupts import Interrupts
@@ -66,6 +67,9 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
         for note in notes_on(agenda.corpus, agenda.datasets.for_settings(agenda.unfinished[0].settings)):
             observer.note(note)
         interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
+        if agenda.study and agenda.changed:
+            copy = set_aside(agenda.study)
+            observer.note(f"Changed since it was used: {', '.join(agenda.changed)}. The study as it was is in {copy}.")
         writer = StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
         stack.enter_context(_chatter_to(request.study_folder / LOG_FILE, scratch))
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 
+from tune_ssl.config import Settings
 from tune_ssl.results.writer import StudyWriter
 from tune_ssl.trial.events import FULL_LEVEL, Activity, Event, Job, Outcome, Progress
 from tune_ssl.trial.rows import rows_of
@@ -15,6 +16,8 @@ from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.proposers import Proposer
 from tune_ssl.wording import count
 
+MAX_LISTED = 4
+"""Of more varied settings, a label names only those that lack their default."""
 PLACEMENT_SECONDS = 10
 """A worker takes less than this to start."""
 
@@ -145,5 +148,8 @@ class Tracker:
         ]
 
     def _label(self, job: Job) -> str:
-        others = (f"{name}={getattr(job.settings, name)}" for name in self._varied if name != "model")
-        return " ".join([job.settings.model, *others])
+        values = {name: getattr(job.settings, name) for name in self._varied if name != "model"}
+        if len(values) > MAX_LISTED:
+            usual = Settings(preset=job.settings.preset).replace(preset=None)
+            values = {name: value for name, value in values.items() if value != getattr(usual, name)}
+        return " ".join([job.settings.model, *(f"{name}={value}" for name, value in values.items())])

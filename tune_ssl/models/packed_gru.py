@@ -14,7 +14,7 @@ from torch import Tensor, nn
 class PackedGru(nn.GRUCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.GRU`."""
 
-    def states(self, inputs: Tensor, sizes: list[int]) -> Tensor:
+    def forward(self, inputs: Tensor, sizes: list[int]) -> Tensor:  # type: ignore[override]
         """(places, input_size) to (places, hidden_size): the state after each token."""
         projected = F.linear(inputs, self.weight_ih, self.bias_ih)
         return _Recurrence.apply(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)

@@ -1,0 +1,68 @@
+"""What every encoder owes every pretext that suits it."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.helpers import CPU, PAIRS, TINY, curves, run_job, train, training_of
+from tests.replay import FixedShapeLane, ReplayLane
+from tune_ssl.catalog import MODELS, PRETEXTS
+from tune_ssl.training.record import Hardware
+from tune_ssl.trial.conflicts import conflict
+from tune_ssl.trial.stages import pair_of
+
+every_pair = pytest.mark.parametrize(("model", "pretext"), PAIRS)
+# Texts of many lengths, two layers, and masks that are drawn in every way.
+RAGGED = TINY.replace(pretrain_on="both", window=None, max_length=12, layers=2, mask_rate=0.3, masking="bert")
+
+
+@every_pair
+def test_a_pair_goes_through_a_trial(datasets, model, pretext):
+    settings = TINY.replace(model=model, pretext=pretext, epochs=1, pretrain_epochs=3)
+    dataset = datasets.for_settings(settings)
+    (outcome,), pair = run_job(settings, dataset, "cache"), pair_of(settings, dataset, CPU)
+    pretraining = curves(outcome)["pretrain"]
+    assert pretraining[-1].train_loss < pretraining[0].train_loss
+
+    pretrain, by_hand = training_of(pair.pretrain, dataset), training_of(pair.finetune, dataset)
+    train(pretrain)
+    by_hand.task.encoder.load_state_dict(pretrain.kept_weights())
+    assert curves(outcome)["finetune"] == train(by_hand).epochs != curves(outcome)["supervised"]
+
+    (off,) = run_job(settings.replace(pretrain_epochs=0), dataset, "empty")
+    assert off.scores()["ssl_performance"] == 0 and curves(off)["finetune"] == curves(outcome)["supervised"]
+
+
+@every_pair
+def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets, model, pretext):
+    settings = RAGGED.replace(model=model, pretext=pretext, epochs=1)
+    dataset = datasets.for_settings(settings)
+    exact, rounded = (pair_of(settings, dataset, Hardware("cpu", each)).pretrain for each in ("fp32", "bf16"))
+    replayed = train(training_of(rounded, dataset, ReplayLane())).epochs
+    np.testing.assert_array_equal(replayed, train(training_of(rounded, dataset, FixedShapeLane())).epochs)
+    precise = train(training_of(exact, dataset, FixedShapeLane())).epochs
+    np.testing.assert_allclose(np.array(replayed)[:, :2], np.array(precise)[:, :2], rtol=0.02)
+
+
+@pytest.mark.parametrize(("model", "pretext"), [pair for pair in PAIRS if pair[1] not in ("masked", "reorder")])
+def test_spare_places_change_no_result(datasets, model, pretext):
+    """The other two draw a lot for every position, spare or not."""
+    settings = RAGGED.replace(model=model, pretext=pretext, dropout=0.0, epochs=1)
+    dataset = datasets.for_settings(settings)
+    stage = pair_of(settings, dataset, CPU).pretrain
+    fixed, exact = training_of(stage, dataset, FixedShapeLane()), training_of(stage, dataset)
+    np.testing.assert_allclose(np.array(train(fixed).epochs)[:, :2], np.array(train(exact).epochs)[:, :2], rtol=1e-4)
+    assert torch.equal(fixed.kept_weights()["vectors.table.weight"][0], torch.zeros(settings.embedding_size))
+
+
+def test_the_other_pairs_are_refused_with_a_reason(datasets):
+    reasons = {
+        (model, pretext): conflict(TINY.replace(model=model, pretext=pretext), datasets)
+        for model in MODELS
+        for pretext in PRETEXTS
+    }
+    assert [pair for pair, reason in reasons.items() if not reason] == PAIRS
+    assert {model for model, pretext in PAIRS if pretext == "causal"} == {"gru", "lstm", "gpt"}
+    assert {model for model, pretext in PAIRS if pretext == "bilm"} == {"elmo"}
+    assert "reads from left to right only, and bert sees both sides" in reasons["bert", "causal"]
+    assert "ignores the order" in reasons["bag", "reorder"]

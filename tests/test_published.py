@@ -1,0 +1,148 @@
+"""Published networks, as tiny ones with random weights in a folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+import tune_ssl
+from tests.helpers import CPU, SMALL, curves, run_job, train, training_of
+from tests.replay import FixedShapeLane, ReplayLane
+from tune_ssl.config import Settings
+from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.demo import FILLERS, TOPICS, demo_corpus
+from tune_ssl.errors import InputError
+from tune_ssl.imported.architecture import SIGHTS
+from tune_ssl.training.feeds import Feed
+from tune_ssl.trial.conflicts import conflict
+from tune_ssl.trial.stages import pair_of
+from tune_ssl.trial.tasks import build_task
+
+transformers = pytest.importorskip("transformers")
+WORDS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *FILLERS, *" ".join(map(" ".join, TOPICS.values())).split()]
+SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
+SIZES |= {"intermediate_size": 16, "hidden_dim": 16, "max_position_embeddings": 140, "vocab_size": len(WORDS) + 3}
+
+
+def publish(kind, folder="Net"):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2)
+    (network := transformers.AutoModel.from_config(config).eval()).save_pretrained(folder)
+    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
+    tokenizer.pre_tokenizer, special = pre_tokenizers.WhitespaceSplit(), {"pad_token": "[PAD]", "unk_token": "[UNK]"}
+    if SIGHTS[kind] == "both_ways":
+        tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 0), ("[SEP]", 2)])
+        special |= {"mask_token": "[MASK]"}
+    (wrapped := transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special)).save_pretrained(folder)
+    return network, wrapped
+
+
+def prepared(datasets, **settings):
+    settings = Settings(**SMALL | {"pretrained": "Net", "lr": 0.01} | settings)
+    return settings, Datasets(datasets.corpus).for_settings(settings)
+
+
+@pytest.mark.parametrize("kind", SIGHTS)
+def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets, kind):
+    network, _ = publish(kind)
+    causal = SIGHTS[kind] == "forwards"
+    settings, dataset = prepared(datasets, pretext="causal" if causal else "masked", pretrain_epochs=1, epochs=1)
+    pair = pair_of(settings, dataset, CPU)
+    encoder, feed = (
+        build_task(pair.pretrain, dataset).encoder.eval(),
+        Feed(dataset.labeled.train[:6], 6, torch.device("cpu")),
+    )
+    feed.begin(np.arange(6), 0)
+    batch = feed.serve().batch
+    known = dataset.parts.architecture
+    assert len(known.opening + known.closing) == (0 if causal else 2)
+    for features, row, length in zip(encoder(batch), batch.tokens, batch.lengths, strict=True):
+        numbers = [*known.opening, *(row[:length] - 4).tolist(), *known.closing]
+        states = network(torch.tensor([numbers])).last_hidden_state[0]
+        torch.testing.assert_close(features, states[-1] if causal else states[1:-1].mean(0), atol=1e-5, rtol=1e-4)
+    layered = [each for layer in encoder.layers() for each in layer]
+    assert len(encoder.layers()) == 3 and set(layered) == set(encoder.network.parameters())
+    replayed, eager = (train(training_of(pair.pretrain, dataset, lane())) for lane in (ReplayLane, FixedShapeLane))
+    assert replayed.epochs == eager.epochs
+
+
+def test_the_supervised_arm_has_random_weights_and_stages_are_repeatable(datasets):
+    network, _ = publish("bert")
+    settings, dataset = prepared(datasets)
+    supervised, finetune = (build_task(stage, dataset) for stage in pair_of(settings, dataset, CPU))
+    published = network.get_input_embeddings().weight
+    assert torch.equal(finetune.encoder.network.get_input_embeddings().weight, published)
+    assert not torch.equal(supervised.encoder.network.get_input_embeddings().weight, published)
+    assert torch.equal(supervised.output.weight, finetune.output.weight)
+    assert curves(run_job(settings, dataset, "one", lanes=2)[0]) == curves(run_job(settings, dataset, "other")[0])
+
+
+@pytest.mark.parametrize(("kind", "more"), [("distilbert", {}), ("gpt2", {"pretext": "causal", "pretrain_epochs": 1})])
+def test_search_confirm_export_and_predict(shared_ray, kind, more):
+    publish(kind)
+    chosen = SMALL | {"pretrained": "Net", "lr": 0.01, "dropout": 0.1} | more
+    study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen, quiet=True)
+    assert study.trials[["model", "status"]].to_numpy().tolist() == [["published", "completed"]] * 2
+    assert study.comparisons.configuration.tolist() == ["published pretrained=Net"]
+    assert study.comparisons.verdict.iloc[0] != "no pretraining" and ("pretrain" in set(study.epochs.stage)) == bool(
+        more
+    )
+    confirmed = tune_ssl.confirm(study, seeds=1, quiet=True).confirmation.set_index("arm").validation_loss
+    assert confirmed["ssl"] != confirmed["supervised"]
+    folders = {arm: tune_ssl.export(study, arm, arm=arm, quiet=True) for arm in confirmed.index}
+    shutil.rmtree("Net")
+    validation = demo_corpus().validation
+    for arm, folder in folders.items():
+        model = tune_ssl.load(folder)
+        assert model.score(validation.texts, validation.labels)[0] == pytest.approx(confirmed[arm], abs=1e-4)
+    assert model.predict(["rain " * 500, "[MASK]", " "]).label.notna().tolist() == [True, True, False]
+
+
+def test_no_code_in_the_folder_runs(datasets):
+    publish("bert")
+    Path("Net/own.py").write_text("open('ran', 'w')")
+    naming = {"auto_map": {"AutoModel": "own.Model", "AutoConfig": "own.Config", "AutoTokenizer": ["own.T", "own.T"]}}
+    kernel = {"attn_implementation": "someone/kernel", "_attn_implementation_internal": "someone/kernel"}
+    for file, more in ("config.json", naming | kernel), ("tokenizer_config.json", naming):
+        Path("Net", file).write_text(json.dumps(json.loads(Path("Net", file).read_text()) | more))
+    assert run_job(*prepared(datasets), "cache")[0].scores()["ssl_performance"] != 0
+    Path("Net/config.json").write_text(json.dumps({"model_type": "own"} | naming))
+    with pytest.raises(InputError, match="of the kind 'own'"):
+        prepared(datasets)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda: Path("Net/model.safetensors").rename("Net/pytorch_model.bin"), "other formats can run code"),
+        (lambda: Path("Net/model.safetensors").write_bytes(b"half"), "can't be read"),
+        (lambda: [file.unlink() for file in Path("Net").glob("tok*")], "tokenizer"),
+        (lambda: (publish("gpt2", "other"), shutil.copy("other/model.safetensors", "Net")), "weights lack"),
+        (lambda: shutil.rmtree("Net"), "no such folder, and the Hugging Face Hub didn't serve it"),
+    ],
+)
+def test_a_spoiled_folder_is_explained(datasets, spoil, message):
+    publish("bert")
+    spoil()
+    with pytest.raises(InputError, match=f"pretrained=Net.*{message}"):
+        prepared(datasets)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"pretrain_epochs": 1}, "needs a mask token"),
+        ({"pretrain_epochs": 1, "pretext": "glove"}, "would replace the word vectors"),
+        ({"pretrain_epochs": 1, "pretext": "bilm"}, "Net reads from left to right only"),
+        ({"max_length": 200}, "138 tokens at most"),
+        ({"vectors": "v.txt"}, "its own word vectors"),
+    ],
+)
+def test_what_a_published_network_can_t_do_is_refused(datasets, settings, reason):
+    publish("gpt2")
+    assert reason in conflict(Settings(pretrained="Net", **settings), Datasets(datasets.corpus))

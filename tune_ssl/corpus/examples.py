@@ -1,0 +1,57 @@
+"""Texts as arrays of word numbers."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tune_ssl.corpus.tokenizing import PAD, UNKNOWN
+
+
+def padded(rows: Sequence[Sequence[int]], width: int | None = None) -> np.ndarray:
+    """A text with no token keeps its row, as one unknown word."""
+    rows = [row or [UNKNOWN] for row in rows]
+    lengths = np.array([len(row) for row in rows])
+    tokens = np.full((len(rows), width or lengths.max()), PAD, dtype=np.int32)
+    tokens[np.arange(tokens.shape[1]) < lengths[:, None]] = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+    return tokens
+
+
+@dataclass(frozen=True)
+class Examples:
+    tokens: np.ndarray
+    """(rows, longest) word numbers, padded on the right. Every row has at least one."""
+    labels: np.ndarray
+    """(rows,) class numbers; zeros for unlabeled text; or for pairs, (rows, longest) words of the other language."""
+
+    @classmethod
+    def unlabeled(cls, tokens: np.ndarray) -> "Examples":
+        return cls(tokens, np.zeros(len(tokens), np.int32))
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Examples":
+        return Examples(self.tokens[rows], self.labels[rows])
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return (self.tokens != PAD).sum(1)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """What each row takes of a packing: its length, or that of its translation if that is longer."""
+        return np.maximum(self.lengths, (self.labels != PAD).sum(1)) if self.labels.ndim > 1 else self.lengths
+
+    @cached_property
+    def words(self) -> int:
+        return int(self.places.sum())
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Examples
+    validation: Examples
+    fingerprint: str

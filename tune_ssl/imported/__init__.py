@@ -1,0 +1,1 @@
+"""What a setting brings in from outside: a user's own classes, files of word vectors, and published networks."""

@@ -1,0 +1,63 @@
+"""A published network without its weights, as plain values."""
+
+import json
+from dataclasses import asdict, dataclass
+from types import ModuleType
+from typing import Any
+
+from tune_ssl.errors import InputError
+
+SIGHTS = dict.fromkeys(("bert", "distilbert", "electra", "roberta", "xlm-roberta"), "both_ways") | dict.fromkeys(
+    ("gpt2", "llama"), "forwards"
+)
+"""The kinds of network that are known to run in the training loop. Their code is all in `transformers` itself."""
+_NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config", "custom_pipelines")
+
+
+def library() -> ModuleType:
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError("A published network needs the transformers extra: pip install '.[transformers]'") from error
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def config_from(values: dict[str, Any]) -> Any:
+    """Without the entries by which a file can make `transformers` fetch code."""
+    if (kind := values.get("model_type")) not in SIGHTS:
+        raise InputError(f"its network is of the kind '{kind}'. These can be trained here: {', '.join(SIGHTS)}.")
+    harmless = {key: value for key, value in values.items() if not key.startswith("_") and key not in _NAMING_CODE}
+    return library().AutoConfig.for_model(**harmless | {"use_cache": False, "dtype": "float32"})
+
+
+@dataclass(frozen=True)
+class Architecture:
+    config: dict[str, Any]
+    """Its `config.json`."""
+    hidden_size: int
+    layers: int
+    most_tokens: int
+    """Of a text, beside those that open and close it."""
+    opening: list[int]
+    closing: list[int]
+    mask: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Architecture":
+        return cls(**json.loads(text))
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self), sort_keys=True)
+
+    @property
+    def sight(self) -> str:
+        return SIGHTS[self.config["model_type"]]
+
+    def build(self) -> Any:
+        """With random weights."""
+        network = library().AutoModel.from_config(config_from(self.config), attn_implementation="sdpa")
+        if hasattr(network, "pooler"):
+            network.pooler = None  # Many checkpoints lack it, and nothing here reads it.
+        return network

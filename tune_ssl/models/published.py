@@ -1,0 +1,70 @@
+"""A network from `transformers`, behind the interface of the built-in encoders."""
+
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tune_ssl.corpus.tokenizing import MASK, SPECIAL_TOKENS
+from tune_ssl.imported.architecture import Architecture
+from tune_ssl.models.base import Encoder, Shape
+from tune_ssl.models.batch import Batch
+from tune_ssl.models.vectors import WordVectors, dropout
+
+OURS = len(SPECIAL_TOKENS)
+"""A token's number here is its published one plus this."""
+
+
+class Published(Encoder):
+    """The classifier reads the last token of a causal network, and the mean over the text's tokens of any other."""
+
+    def __init__(self, shape: Shape):
+        super().__init__(shape)
+        self.architecture = Architecture.parse(shape.architecture or "")
+        self.sight, self.network = self.architecture.sight, self.architecture.build().eval()
+        self.feature_size = self.state_size = self.network.config.hidden_size
+
+    def make_vectors(self) -> WordVectors:
+        """The network has its own."""
+        return WordVectors(1, 0, 0)
+
+    def train(self, mode: bool = True) -> Self:
+        """Its own dropout stays off, since it would draw from a generator that all stages share."""
+        self.training = mode
+        return self
+
+    def states(self, batch: Batch) -> Tensor:
+        known = self.architecture
+        numbers = (batch.packed_tokens - OURS).masked_fill(batch.packed_tokens == MASK, known.mask or 0)
+        bands = []
+        for tokens, words in zip(batch.in_bands(numbers.clamp(min=0)), batch.band_words, strict=True):
+            positions, ends = tokens.shape[1], words.sum(1, keepdim=True)
+            for token in known.closing:
+                tokens, ends = F.pad(tokens, (0, 1)).scatter(1, ends, token), ends + 1
+            for token in reversed(known.opening):
+                tokens, ends = F.pad(tokens, (1, 0), value=token), ends + 1
+            bands.append(self._read(tokens, ends, batch.generator).narrow(1, len(known.opening), positions))
+        return batch.from_bands(bands)
+
+    def _read(self, tokens: Tensor, ends: Tensor, generator: torch.Generator) -> Tensor:
+        vectors = dropout(self.network.get_input_embeddings()(tokens), self.shape.dropout * self.training, generator)
+        positions = torch.arange(tokens.shape[1], device=tokens.device)
+        # With four dimensions, `transformers` takes a mask as it is. It would read any other on the host.
+        visible = (positions < ends)[:, None, None].expand(-1, 1, len(positions), -1)
+        if self.sight == "forwards":
+            visible = visible & (positions <= positions[:, None])
+        return self.network(inputs_embeds=vectors, attention_mask=visible).last_hidden_state
+
+    def forward(self, batch: Batch) -> Tensor:
+        return (batch.last if self.sight == "forwards" else batch.mean)(self.states(batch))
+
+    def layers(self) -> list[list[nn.Parameter]]:
+        blocks = next(module for module in self.network.modules() if isinstance(module, nn.ModuleList))
+        layers, everything = [list(block.parameters()) for block in blocks], list(self.network.parameters())
+        within = [number for number, each in enumerate(everything) if each is layers[0][0] or each is layers[-1][-1]]
+        layers[-1] += everything[within[-1] + 1 :]
+        return [everything[: within[0]], *layers]
+
+    def word_table(self) -> Tensor:
+        return F.pad(self.network.get_input_embeddings().weight[: self.shape.vocabulary_size - OURS], (0, 0, OURS, 0))

@@ -1,0 +1,45 @@
+"""Words to vectors, and dropout that a seed decides."""
+
+import torch
+from torch import Tensor, nn
+
+from tune_ssl.corpus.tokenizing import PAD
+
+LOTS = 2**16
+
+
+def dropout(values: Tensor, rate: float, generator: torch.Generator) -> Tensor:
+    """As torch's, but from a stage's own generator, which keeps stages that run side by side repeatable."""
+    if not (dropped := min(round(rate * LOTS), LOTS - 1)):
+        return values
+    # Drawing is most of dropout's cost, so each 64-bit draw serves four entries.
+    draws = values.new_empty(-(-values.numel() // 4), dtype=torch.long).random_(-(2**63), None, generator=generator)
+    lots = draws.view(torch.int16)[: values.numel()].view(values.shape).float()
+    return values * lots.ge_(dropped - LOTS // 2).mul_(LOTS / (LOTS - dropped)).to(values.dtype)
+
+
+class WordVectors(nn.Module):
+    """An embedding, then dropout."""
+
+    def __init__(self, words: int, size: int, rate: float, scale: float = 1.0):
+        """`scale` is the spread of the initial values."""
+        super().__init__()
+        self.table = nn.Embedding(words, size, padding_idx=PAD)
+        self.table.weight.detach().mul_(scale)
+        self.rate, self.scale = rate, scale
+
+    def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
+        vectors = dropout(self.table(tokens), self.rate * self.training, generator)
+        device = vectors.device.type
+        return vectors.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else vectors
+
+    @torch.no_grad()
+    def table_with(self, words: Tensor, vectors: Tensor) -> Tensor:
+        """A copy of the table in which these words have vectors that were learned elsewhere.
+
+        They are centered and given the spread of the initial ones, so that a gain is not just that of another scale.
+        """
+        centered = vectors - vectors.mean(0) if len(vectors) > 1 else vectors
+        return self.table.weight.index_copy(
+            0, words, centered * self.scale / centered.square().mean().sqrt().add(1e-12)
+        )

@@ -1,0 +1,79 @@
+"""What skip-gram and GloVe share: they learn word vectors from pairs of nearby words, and run no other layer."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy import sparse
+from torch import Tensor, nn
+
+from tune_ssl.corpus.tokenizing import PAD
+from tune_ssl.models.base import Encoder
+from tune_ssl.models.batch import Batch
+from tune_ssl.pretexts.base import Brief, Pretext
+from tune_ssl.pretexts.weighting import informativeness, weighted
+
+FIRST_LENGTH = 0.3
+"""Of a vector. Training never removes what noise it starts with."""
+
+
+class Pairs(NamedTuple):
+    """Of one band of a batch."""
+
+    tokens: Tensor
+    """(rows, positions)"""
+    products: Tensor
+    """(rows, positions, positions) of each word's vector as the center with each other's as the context."""
+    near: Tensor
+    """Of that shape: whether both are words, and within reach of each other."""
+
+
+class WordPairs(Pretext):
+    def __init__(self, encoder: Encoder, brief: Brief):
+        super().__init__(encoder.requires_grad_(False), brief)
+        table, self.reach = encoder.vectors.table.weight, brief.options.context_words or 0
+        self.centers = nn.Parameter(table * FIRST_LENGTH / encoder.vectors.scale / table.shape[1] ** 0.5)
+        self.contexts = nn.Parameter(torch.zeros_like(table))
+        self.word_counts = torch.from_numpy(np.bincount(brief.examples.tokens.ravel(), minlength=len(table)))
+        self.word_counts[PAD] = 0
+        self._windows = brief.examples.tokens
+
+    @cached_property
+    def pair_counts(self) -> sparse.coo_array:
+        """How often each two words are within reach in a window, sorted by the first and then the second."""
+        tokens, shape = self._windows, (len(self.centers),) * 2
+        counts = sparse.csr_array(shape, dtype=np.float32)
+        for distance in range(1, min(self.reach + 1, tokens.shape[1])):
+            real = tokens[:, distance:] != PAD
+            pairs = tokens[:, :-distance][real], tokens[:, distance:][real]
+            counts += sparse.csr_array((np.ones(len(pairs[0]), np.float32), pairs), shape)
+        return (counts + counts.T).tocsr().sorted_indices().tocoo()
+
+    def as_centers(self, tokens: Tensor) -> Tensor:
+        return F.embedding(tokens, self.centers)
+
+    def learned(self, words: Tensor) -> Tensor:
+        return self.as_centers(words)
+
+    def pairs(self, batch: Batch, centers: Tensor) -> Iterator[Pairs]:
+        """`centers` are the vectors of the batch's places."""
+        words = batch.packed_tokens
+        bands = (batch.in_bands(each) for each in (words, centers, F.embedding(words, self.contexts)))
+        for tokens, center, context, real in zip(*bands, batch.band_words, strict=True):
+            positions = torch.arange(tokens.shape[1], device=tokens.device)
+            distance = (positions - positions[:, None]).abs()
+            near = (distance > 0) & (distance <= self.reach) & real[:, None] & real[:, :, None]
+            yield Pairs(tokens, (center @ context.mT).float(), near)
+
+    @torch.no_grad()
+    def product(self) -> dict[str, Tensor]:
+        """A word that no window has keeps its initial vector."""
+        seen = self.word_counts.nonzero()[:, 0]
+        words = seen.to(self.centers.device)
+        vectors = self.learned(words)
+        if self.options.vector_weighting == "information" and vectors.isfinite().all():
+            vectors = weighted(vectors, torch.from_numpy(informativeness(self.pair_counts))[seen].to(vectors))
+        return super().product() | {"vectors.table.weight": self.encoder.vectors.table_with(words, vectors)}
