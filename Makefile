@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 EXTRAS_dev := dev,transformers
 EXTRAS_lab := dev,cluster,lab
 
-.PHONY: demo test lint lab
+.PHONY: demo test lint lab gpu-check
 
 demo: .venv/installed
 	$(BIN)/tune-ssl search --space lr_dropout --data demo --quick --study studies/demo
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs nothing, so it needs no network. DATA may name a folder with the thesis's data.
+gpu-check:
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) benchmarks/gpu_check.py $(if $(DATA),--data '$(DATA)') $(ARGS)
 
 # As root, with iproute2, openssh-server and rsync. Nothing leaves the namespaces that it makes.
 lab: .venv/installed-lab

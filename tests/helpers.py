@@ -22,6 +22,8 @@ from tune_ssl.trial.tasks import build_task
 CPU = Hardware("cpu", "fp32")
 SMALL = {"embedding_size": 8, "hidden_size": 12, "batch_size": 100, "epochs": 2, "pretext_size": 300}
 TINY = Settings(**SMALL, lr=0.01)
+# Texts of many lengths, two layers, and masks that are drawn in every way.
+RAGGED = TINY.replace(pretrain_on="both", window=None, max_length=12, layers=2, mask_rate=0.3, masking="bert")
 PAIRS = [
     (model, pretext)
     for model in MODELS
@@ -53,9 +55,11 @@ def wait_for(condition, seconds=120):
     return value
 
 
-def training_of(stage, dataset, lane=None):
+def training_of(stage, dataset, lane=None, pretrained=None):
     lane = lane or open_lane(stage.hardware.device)
-    return Training(build_task(stage, dataset), stage.split_of(dataset), stage.schedule, lane, stage.hardware.precision)
+    return Training(
+        build_task(stage, dataset, pretrained), stage.split_of(dataset), stage.schedule, lane, stage.hardware.precision
+    )
 
 
 def train(training, epochs=None):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, PAIRS, TINY, curves, run_job, train, training_of
+from benchmarks.gpu_check import Checks
+from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, run_job, train, training_of
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.training.record import Hardware
@@ -12,8 +13,6 @@ from tune_ssl.trial.conflicts import conflict
 from tune_ssl.trial.stages import pair_of
 
 every_pair = pytest.mark.parametrize(("model", "pretext"), PAIRS)
-# Texts of many lengths, two layers, and masks that are drawn in every way.
-RAGGED = TINY.replace(pretrain_on="both", window=None, max_length=12, layers=2, mask_rate=0.3, masking="bert")
 
 
 @every_pair
@@ -24,9 +23,10 @@ def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     pretraining = curves(outcome)["pretrain"]
     assert pretraining[-1].train_loss < pretraining[0].train_loss
 
-    pretrain, by_hand = training_of(pair.pretrain, dataset), training_of(pair.finetune, dataset)
-    train(pretrain)
-    by_hand.task.encoder.load_state_dict(pretrain.kept_weights())
+    train(pretrain := training_of(pair.pretrain, dataset))
+    by_hand = training_of(pair.finetune, dataset, pretrained=pretrain.kept_weights())
+    handed = {name: by_hand.kept_weights()[f"encoder.{name}"] for name in pretrain.kept_weights()}
+    torch.testing.assert_close(handed, dict(pretrain.kept_weights()), atol=0, rtol=0)
     assert curves(outcome)["finetune"] == train(by_hand).epochs != curves(outcome)["supervised"]
 
     (off,) = run_job(settings.replace(pretrain_epochs=0), dataset, "empty")
@@ -53,6 +53,13 @@ def test_spare_places_change_no_result(datasets, model, pretext):
     fixed, exact = training_of(stage, dataset, FixedShapeLane()), training_of(stage, dataset)
     np.testing.assert_allclose(np.array(train(fixed).epochs)[:, :2], np.array(train(exact).epochs)[:, :2], rtol=1e-4)
     assert torch.equal(fixed.kept_weights()["vectors.table.weight"][0], torch.zeros(settings.embedding_size))
+
+
+def test_the_gpu_check_runs_on_a_cpu():
+    checks = Checks("cpu", [("gpt", "causal")], trials=4)
+    assert checks.graph_against_eager() == "2 cases differ by 0.0e+00 at most"
+    assert checks.alone_against_beside_others() == "1 cases differ by 0.0e+00 at most"
+    assert "2 cases" in checks.bf16_against_fp32() and "4 trials" in checks.memory_stays_flat()
 
 
 def test_the_other_pairs_are_refused_with_a_reason(datasets):

@@ -8,6 +8,8 @@ from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.errors import InputError
 from tune_ssl.results.schema import settings_of
 from tune_ssl.terminal.summaries import plan_text
+from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.tuning.request import Request
 
 BRIEF = {"epochs": 1, "pretrain_epochs": 1, "embedding_size": 8, "hidden_size": 8}
 MIXED = {
@@ -29,7 +31,31 @@ def test_the_built_in_spaces_run_and_cover_every_new_model_and_pretext(shared_ra
     assert set(methods.model) == set(MODELS) - {"feedforward", "gru", "seq2seq", "bag"}
     assert "lstm preset=ulmfit" in studies[1].comparisons.configuration.tolist()
     assert {"gru", "gru layers=2", "gru window=none"} <= set(studies[2].comparisons.configuration)
-    assert set(future.pretrain_on) == {"unlabeled", "labeled", "both"} and "flips_1" in studies[2].figures()
+    assert set(future.pretrain_on) == {"unlabeled", "labeled", "both"}
+    assert len(studies[2].views["flips"]) == len(future)
+
+
+def configurations(space, **options):
+    return [each.settings for each in Agenda(Request.of(space, {"data": "demo", **options})).configurations]
+
+
+def test_each_configuration_is_fitted_to_its_own_text():
+    sizes = {
+        (each.pretext, each.pretrain_on): each.pretext_size
+        for each in configurations("pretexts", set={"pretrain_on": ["unlabeled", "labeled"]})
+    }
+    assert (sizes["glove", "unlabeled"], sizes["glove", "labeled"], sizes["translate", "unlabeled"]) == (
+        50_000,
+        253,
+        29_999,
+    )
+
+
+def test_a_preset_replaces_the_space_s_own_parts_and_unread_settings_make_no_trials():
+    chosen = configurations(
+        "lr_dropout", set={"layers": 4, "preset": ["bert", "gpt"], "masked_tokens": [1, 2], "lr": 0.1, "dropout": 0}
+    )
+    assert [(each.model, each.layers) for each in chosen] == [("bert", 4), ("gpt", 4)]
 
 
 def test_a_grid_leaves_out_what_makes_no_sense_and_says_why():
@@ -42,7 +68,7 @@ def test_a_grid_leaves_out_what_makes_no_sense_and_says_why():
 
 @pytest.mark.parametrize("algorithm", ["random", "optuna"])
 def test_a_sampler_draws_only_what_makes_sense(shared_ray, algorithm):
-    ranged = {"lr": {"log_range": [1e-3, 1e-2]}, "epochs": 1}
+    ranged = {"masked_tokens": [1, 2], "lr": {"log_range": [1e-3, 1e-2]}, "epochs": 1}
     study = tune_ssl.search(MIXED, data="demo", seeds=1, algorithm=algorithm, samples=14, set=ranged, quiet=True)
     assert study.trials.status.tolist() == ["completed"] * 14
     assert set(zip(study.trials.model, study.trials.pretext, strict=True)) <= {

@@ -40,7 +40,9 @@ def test_features_and_gradients_equal_those_of_plain_layers(model, lengths, spar
 @given(LENGTHS, SPARE, st.integers(1, 3))
 def test_pretext_losses_and_gradients_equal_those_of_plain_layers(model, lengths, spare, count):
     task, batch = pretext_of("masked", encoder_of(model), masked_tokens=count), batch_of(lengths, spare)
-    targets = torch.randint(SHAPE.vocabulary_size, (len(lengths), count))
+    targets = torch.randint(SHAPE.vocabulary_size, (len(lengths), count)) * (
+        torch.arange(count) < batch.lengths[:, None]
+    )
     plain = twins.word_losses(model, task, batch.tokens, batch.lengths, targets)
     assert_same_values_and_gradients(task.head(task.encoder, batch, targets).loss, plain, task)
 

@@ -77,6 +77,11 @@ def test_pretraining_on_the_labeled_training_texts(source, size, labeled):
     assert sum("tag" in row for row in rows) == labeled
 
 
+def test_a_labeled_text_needs_no_extra_word():
+    labeled = LabeledTexts([" ".join([f"w{row}"] * 10 + ["last"]) for row in range(40)], LABELED.labels)
+    assert texts(replace(corpus_of([]), train=labeled), pretrain_on="labeled")[1][-1] == "last"
+
+
 def test_all_twenty_groups_and_the_whole_corpus(real_data):
     datasets = Datasets(load_corpus(DataOptions(real_data)))
     windows = [datasets.source(Settings(newsgroups=groups)).available(10**7) for groups in (15, 20)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import tune_ssl
@@ -30,8 +31,11 @@ SIZES |= {"intermediate_size": 16, "hidden_dim": 16, "max_position_embeddings": 
 
 def publish(kind, folder="Net"):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2)
-    (network := transformers.AutoModel.from_config(config).eval()).save_pretrained(folder)
+    config = transformers.AutoConfig.for_model(
+        kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2, tie_word_embeddings=True
+    )
+    automatic = transformers.AutoModelForCausalLM if SIGHTS[kind] == "forwards" else transformers.AutoModelForMaskedLM
+    (network := automatic.from_config(config).eval()).save_pretrained(folder)
     tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
     tokenizer.pre_tokenizer, special = pre_tokenizers.WhitespaceSplit(), {"pad_token": "[PAD]", "unk_token": "[UNK]"}
     if SIGHTS[kind] == "both_ways":
@@ -62,8 +66,13 @@ def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets,
     assert len(known.opening + known.closing) == (0 if causal else 2)
     for features, row, length in zip(encoder(batch), batch.tokens, batch.lengths, strict=True):
         numbers = [*known.opening, *(row[:length] - 4).tolist(), *known.closing]
-        states = network(torch.tensor([numbers])).last_hidden_state[0]
+        states = network.base_model(torch.tensor([numbers])).last_hidden_state[0]
         torch.testing.assert_close(features, states[-1] if causal else states[1:-1].mean(0), atol=1e-5, rtol=1e-4)
+    # Further pretraining starts from the published head's own guesses.
+    task, numbers = build_task(pair.pretrain, dataset), torch.tensor([numbers])
+    head = task.head if causal else task.head.words
+    logits = F.linear(head.project(states), task.encoder.word_table(), head.bias[: len(dataset.vocabulary)])
+    torch.testing.assert_close(logits.softmax(1)[:, 4:], network(numbers).logits[0, :, : len(WORDS)].softmax(1))
     layered = [each for layer in encoder.layers() for each in layer]
     assert len(encoder.layers()) == 3 and set(layered) == set(encoder.network.parameters())
     replayed, eager = (train(training_of(pair.pretrain, dataset, lane())) for lane in (ReplayLane, FixedShapeLane))

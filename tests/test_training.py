@@ -14,7 +14,6 @@ from tune_ssl.trial.stages import pair_of
 every_stage = pytest.mark.parametrize(
     ("model", "name"), [(model, name) for model in MODELS for name in ("supervised", "pretrain")]
 )
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def stage_of(dataset, model="gru", name="supervised", hardware=CPU, **settings):
@@ -109,13 +108,13 @@ def test_adam_equals_torch_s():
     torch.testing.assert_close(ours, theirs)
 
 
-@needs_gpu
-@every_stage
-def test_cuda_graphs_equal_eager_steps(dataset, model, name):
-    class EagerOnTheGpu(FixedShapeLane):
-        device = torch.device("cuda")
-
-    stage = stage_of(dataset, model, name, Hardware("cuda", "fp32"))
-    np.testing.assert_allclose(
-        train(training_of(stage, dataset)).epochs, train(training_of(stage, dataset, EagerOnTheGpu())).epochs, rtol=1e-3
+def test_leaving_unused_words_out_of_adam_changes_no_result(datasets):
+    dataset = datasets.for_settings(TINY)
+    few = replace(dataset, labeled=replace(dataset.labeled, validation=dataset.labeled.train))
+    stage = pair_of(TINY.replace(model="bert"), few, CPU, keep_classifiers=True).supervised
+    narrow, whole = training_of(stage, few), training_of(stage, dataset)
+    assert narrow.task.encoder.vectors.set_aside > whole.task.encoder.vectors.set_aside == 0
+    assert [each.train_loss for each in train(narrow).epochs] == pytest.approx(
+        [each.train_loss for each in train(whole).epochs]
     )
+    torch.testing.assert_close(narrow.task.product(), whole.task.product(), atol=1e-3, rtol=0)

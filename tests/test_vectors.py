@@ -11,6 +11,8 @@ from tune_ssl.errors import InputError
 from tune_ssl.imported.vector_file import read_vectors
 from tune_ssl.trial.stages import pair_of
 from tune_ssl.trial.tasks import build_task
+from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.tuning.request import Request
 
 ENTRIES = {"Rain": [9, 9, 9], "rain": [1, 2, 3], "Café": [4, 5.5, -6], "CAFÉ": [9, 9, 9], "unused": [0, 0, 0]}
 GLOVE = "".join(f"{word} {' '.join(map(str, vector))}\n" for word, vector in ENTRIES.items())
@@ -24,7 +26,7 @@ def binary(entries, end=b"\n"):
 def read(content):
     Path("vectors").write_bytes(content if isinstance(content, bytes) else content.encode())
     return {
-        name: array.tolist() for name, array in read_vectors(Path("vectors"), ["<pad>", "café", "x", "rain"], 3).items()
+        name: array.tolist() for name, array in read_vectors(Path("vectors"), ["<pad>", "café", "x", "rain"]).items()
     }
 
 
@@ -52,7 +54,6 @@ def test_each_format_gives_the_same_vectors(content):
         (GLOVE.replace(" ", ","), "spaces between"),
         (GLOVE.encode("utf-16"), "UTF-8"),
         (b"\x1f\x8b\x08", "compressed"),
-        ("rain 1 2\n", "Set embedding_size=2"),
         ("9 3\n" + GLOVE, "5 of the 9 words"),
         (binary(ENTRIES)[:-5], "4 of the 5 words"),
         (GLOVE[:-3], "'unused' doesn't hold 3 numbers"),
@@ -64,6 +65,17 @@ def test_each_format_gives_the_same_vectors(content):
 def test_a_bad_file_is_explained(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_the_file_decides_the_size_and_padding_stays_zero():
+    Path("v.txt").write_text("<pad> 5 5\nrain 1 2\nwind 2 1\n")
+    space = {"fixed": {"vectors": "v.txt", "pretext_size": "none"}, "axes": {"embedding_size": [2, 100]}}
+    agenda = Agenda(Request.of(space, {"data": "demo", "quick": True}))
+    assert list(agenda.left_out) == ["the vectors of v.txt need embedding_size=2"]
+    dataset = agenda.datasets.for_settings(agenda.configurations[0].settings)
+    assert [dataset.vocabulary[word] for word in dataset.parts.weights.arrays["words"]] == ["rain", "wind"]
+    with pytest.raises(InputError, match="no such file"):
+        Agenda(Request.of(space, {"data": "demo", "set": {"vectors": "~" + "x" * 300}}))
 
 
 def test_the_ssl_arm_alone_starts_from_the_file(datasets):
@@ -81,7 +93,7 @@ def test_the_ssl_arm_alone_starts_from_the_file(datasets):
             settings.replace(vectors=None), datasets.for_settings(settings.replace(vectors=None)), CPU
         ).supervised
     )
-    plain, started = (build_task(stage, dataset).encoder.vectors.table.weight for stage in pair)
+    plain, started = (build_task(stage, dataset).encoder.vectors.whole_table() for stage in pair)
     assert torch.equal(started[number("rain")], started[number("gale")])
     assert torch.equal(started[number("the")], plain[number("the")])
     assert run_job(settings, dataset, "cache")[0].scores()["ssl_performance"] > 0.1

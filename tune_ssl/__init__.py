@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from tune_ssl.pretexts.base import Brief, Pretext
     from tune_ssl.study import Study
 
+__version__ = "0.2.0"
+
 _HOMES = {
     "api.finishing": ("confirm", "export"),
     "api.inspecting": ("cache", "data", "spaces"),

@@ -18,11 +18,12 @@ from pydantic import (
     model_validator,
 )
 
-from tune_ssl.catalog import MODELS, PRESETS, PRETEXTS, PUBLISHED
+from tune_ssl.catalog import MODELS, PRESETS, PRETEXTS, PUBLISHED, method_of
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
 
 MAX_WINDOWS = 20_000_000
+_PRETEXT_OPTIONS = {name for method in PRETEXTS.values() for name in method.settings}
 _IMPORT_PATH = r"\w+(\.\w+)*:\w+"
 
 
@@ -136,11 +137,17 @@ class Settings(BaseModel):
     @classmethod
     def _complete(cls, given: dict[str, Any]) -> dict[str, Any]:
         values = PRESETS.get(str(given.get("preset")), {}) | given
+        # Settings that nothing reads keep their default, so that trials which differ in them alone are one trial.
+        pretext = str(values.get("pretext", "masked"))
+        unread = _PRETEXT_OPTIONS.difference(method_of(pretext).settings)
+        if pretext == "masked" and values.get("mask_rate"):
+            unread.add("masked_tokens")
+        if pretext == "translate":
+            unread |= {"window", "extra_word", "pretrain_on", "newsgroups"}
         if values.get("pretrained"):
-            # Trials that differ only in what the published network decides are one trial.
-            values = {name: value for name, value in values.items() if name not in SET_BY_PRETRAINED}
+            unread |= {"layers", "embedding_size", "hidden_size", "subwords"}
             values["model"] = PUBLISHED
-        return values
+        return {name: value for name, value in values.items() if name not in unread}
 
     def replace(self, **changes: Value) -> "Settings":
         """A copy with values that `parse_value` has already checked."""
@@ -169,7 +176,6 @@ class Settings(BaseModel):
         return f"{self.configuration_id}-{self.seed}"
 
 
-SET_BY_PRETRAINED = ("model", "layers", "embedding_size", "hidden_size", "subwords")
 SETTING_NAMES = tuple(Settings.model_fields)
 DEFAULTS = Settings().model_dump()
 FOLLOWS = {"pretrain_epochs": "epochs", "pretrain_lr": "lr", "pretrain_batch_size": "batch_size"}
@@ -250,6 +256,7 @@ def parse_value(name: str, given: object) -> Value:
     except ValidationError:
         if "enum" in schema:
             more = " Name a class of your own as module:Class." * (name in ("model", "pretext"))
+            more += " A published network goes in `pretrained`." * (name == "model")
             choices = [*map(str, schema["enum"]), *["none"] * schema["optional"]]
             raise InputError(unknown(name, given, choices) + more) from None
         meaning = str(Settings.model_fields[name].description)

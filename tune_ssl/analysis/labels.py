@@ -70,7 +70,8 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
                 defaults = {key: shrink(key, DEFAULTS[key]) if quick else DEFAULTS[key] for key in shown}
                 start, usual = [name], {key: as_text(value) for key, value in (defaults | values).items()}
         preset = {} if pd.isna(row["preset"]) else PRESETS[row["preset"]]
-        usual |= {key: as_text(value) for key, value in preset.items()} | dict.fromkeys(_ALWAYS_SHOWN, "none")
+        implied = {key: DEFAULTS[key] for parts in PRESETS.values() for key in parts} | preset if preset else {}
+        usual |= {key: as_text(value) for key, value in implied.items()} | dict.fromkeys(_ALWAYS_SHOWN, "none")
         listed = (key for key in dict.fromkeys([*_ALWAYS_SHOWN, *shown]) if as_text(row[key]) != usual.get(key))
         return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed if key not in without)])
 

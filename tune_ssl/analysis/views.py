@@ -1,14 +1,15 @@
 """The numbers behind the figures. A view is empty where the study didn't vary what it shows."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
 import pandas as pd
 
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.standings import completed
+from tune_ssl.config import Settings
 from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import OBJECTIVES
+from tune_ssl.results.schema import OBJECTIVES, settings_of
 from tune_ssl.space.files import load_space
 
 MAX_BOXES = 12
@@ -58,19 +59,32 @@ def label_worth(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
 def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     """For designs that change one or two settings at a time: the gain of each base and of each change from it."""
     rows, names = [], variant_names(study)
-    for design in load_space(study.description["space"]).designs:
-        for base in design.bases if design.combine != "full" else ():
-            start = dict(design.settings_at(base, {}))
-            for settings in replace(design, bases=(base,)).grid():
-                changed = [
-                    f"{in_words(name)} {as_text(getattr(settings, name))}"
-                    for name in design.axes
-                    if getattr(settings, name) != start[name]
-                ]
-                origin = settings.replace(**{name: start[name] for name in design.axes}).configuration_id
+    designs = [design for design in load_space(study.description["space"]).designs if design.combine != "full"]
+    ran = (
+        settings_by_configuration(study).sort_values("pretext_size").to_dict("index")
+        if any(design.fit for design in designs)
+        else {}
+    )
+    sizes = {name: settings_of({**row, "seed": 0}) for name, row in ran.items()}
+
+    def name_of(planned: Settings) -> str:
+        """A fitted configuration ran with the most text that there was, up to its size."""
+        lowered = (
+            name
+            for name, each in reversed(sizes.items())
+            if (each.pretext_size or math.inf) <= (planned.pretext_size or math.inf)
+            and planned.replace(pretext_size=each.pretext_size).configuration_id == name
+        )
+        return next(lowered, planned.configuration_id)
+
+    for design in designs:
+        for base in design.bases:
+            for point in design.points(base):
+                origin = name_of(design.settings_at(base, {name: point[name] for name in design.for_each}))
+                changed = [f"{in_words(name)} {as_text(point[name])}" for name in design.axes if name in point]
                 if origin in names.index:
                     title = f"{design.combine.replace('_', ' ')}, from {names[origin] or 'the base'}"
-                    rows.append((title, ", ".join(changed) or "no change", settings.configuration_id))
+                    rows.append((title, ", ".join(changed) or "no change", name_of(design.settings_at(base, point))))
     table = pd.DataFrame(rows, columns=["base", "change", "configuration_id"]).astype("string")
     return table.join(
         compared[["model", "ssl_performance", "gain_low", "gain_high"]], on="configuration_id", how="inner"

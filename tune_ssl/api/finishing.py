@@ -20,7 +20,7 @@ from tune_ssl.inference.trained import arm_alone, trained_model
 from tune_ssl.places import Place
 from tune_ssl.results.locking import locked
 from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import CONFIRMATION_FOLDER, settings_of, table_of
+from tune_ssl.results.schema import CONFIRMATION_FOLDER, EARLIER_FOLDER, settings_of, table_of
 from tune_ssl.results.superseding import changed_imports
 from tune_ssl.results.writer import data_differences, write_table
 from tune_ssl.space.axis import parse_count
@@ -163,9 +163,9 @@ def _open(study: str | Path | Study) -> Study:
 def _data_of(study: Study, given: Mapping[str, Any]) -> tuple[DataOptions, Datasets]:
     options = DataOptions.only(given)
     try:
-        corpus = load_corpus(
-            options := options if options.given() else DataOptions.of(study.description["data"]["options"])
-        )
+        if set(options.given()) <= {"parallel"}:
+            options = DataOptions.of(study.description["data"]["options"] | options.given())
+        corpus = load_corpus(options)
     except InputError as error:
         raise InputError(
             f"{error}\nThis needs the study's data. If it has moved, pass the search's data options again."
@@ -188,4 +188,6 @@ def _settings(study: Study, configuration: str, datasets: Datasets) -> Settings:
 
 
 def _cache_of(study: Study, given: str | Path | None) -> StageCache:
-    return StageCache(given or study.description["cache"] or study.place.parent / CACHE_NAME)
+    beside = study.place.parent
+    beside = beside.parent.parent if beside.name == EARLIER_FOLDER else beside
+    return StageCache(given or study.description["cache"] or beside / CACHE_NAME)

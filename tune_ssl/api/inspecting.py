@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.config import DEFAULTS, Settings, parse_value
+from tune_ssl.config import Settings, parse_value
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -14,7 +14,7 @@ from tune_ssl.errors import InputError
 from tune_ssl.space.files import built_in_spaces, load_space
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.conflicts import conflict
-from tune_ssl.tuning.fitting import fitting_pretext_size
+from tune_ssl.tuning.fitting import within_the_text
 from tune_ssl.tuning.request import CACHE_NAME, studies_root
 
 
@@ -25,7 +25,7 @@ def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None
     if reason := conflict(settings, datasets):
         raise InputError(f"These settings can't run: {reason}.")
     if "pretext_size" not in (set or {}):
-        settings = settings.replace(pretext_size=fitting_pretext_size(settings, datasets, DEFAULTS["pretext_size"]))
+        settings = within_the_text(settings, datasets)
     return summarize(datasets.corpus, datasets.for_settings(settings))
 
 

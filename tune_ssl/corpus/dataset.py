@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,16 @@ class Dataset:
     cut_texts: int
     """Labeled texts that were longer than `max_length`."""
     parts: Parts = field(default_factory=Parts)
+
+    @cached_property
+    def labeled_words(self) -> np.ndarray:
+        """The numbers of the tokens that a labeled stage can meet."""
+        tokens = (
+            np.arange(len(SPECIAL_TOKENS)),
+            self.labeled.train.tokens.ravel(),
+            self.labeled.validation.tokens.ravel(),
+        )
+        return np.bincount(np.concatenate(tokens)).nonzero()[0]
 
     @property
     def name(self) -> str:
@@ -67,8 +78,6 @@ def _key(settings: Settings, names: Sequence[str]) -> tuple[Any, ...]:
 class Datasets:
     """Prepares each dataset that a study's settings call for, once."""
 
-    SOURCE_SETTINGS = (*_SOURCE, "pretext", "preset")
-    """The settings that decide how much text there is to pretrain on."""
     SETTINGS = (*_ARRAYS, "pretext", "preset", "model", "vectors", "embedding_size")
     """The settings that can decide a dataset."""
 
@@ -104,7 +113,8 @@ class Datasets:
             if (key := _key(settings, _ARRAYS)) not in self._arrays:
                 self._arrays[key] = self._prepare(settings)
             dataset = self._arrays[key]
-            self._whole[whole] = replace(dataset, parts=self.imports.parts(settings, dataset.vocabulary))
+            words = [""] * len(SPECIAL_TOKENS) + dataset.vocabulary[len(SPECIAL_TOKENS) :]
+            self._whole[whole] = replace(dataset, parts=self.imports.parts(settings, words))
         return self._whole[whole]
 
     def fingerprints(self, settings: Settings) -> dict[str, str]:
@@ -127,10 +137,10 @@ class Datasets:
             documents = corpus.documents + (corpus.more_documents if settings.newsgroups == 20 else [])
             # The thesis drops a sentence that doesn't fill a window.
             shortest = window + extra if window and corpus.thesis_rules else 2
-            pools.append(Pool(documents, splitter.passages if window else splitter.sentences, shortest))
+            pools.append(Pool(documents, splitter.passages if window else splitter.sentences, shortest, extra))
         if settings.pretrain_on != "unlabeled":
             pools.append(Pool(list(set(corpus.train.texts)), lambda text: [splitter.tokens(text)]))
-        return WindowSource(pools, window or settings.max_length, bool(window), extra)
+        return WindowSource(pools, window or settings.max_length, bool(window))
 
     def _prepare(self, settings: Settings) -> Dataset:
         corpus, tokenized, text = self.corpus, self.tokenized(settings), take(self.source(settings), settings)

@@ -46,7 +46,7 @@ def with_pairs(corpus: Corpus, source: Any, encoding: str | None) -> Corpus:
     _check_direction(name, whole, corpus)
 
     held_out = set(map(text_key, corpus.validation.texts + corpus.test.texts))
-    pairs = [pair for pair in whole if text_key(pair[0]) not in held_out]
+    pairs = [pair for pair in whole if held_out.isdisjoint(map(text_key, pair))]
     removed = {"with an empty side": len(rows) - len(whole), "whose text is held out": len(whole) - len(pairs)}
     remarks = "".join(f"; skipped {number:,} {reason}" for reason, number in removed.items() if number)
     return replace(

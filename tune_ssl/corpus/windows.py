@@ -38,6 +38,8 @@ class Pool:
     """The runs of tokens in a document that windows slide over."""
     shortest: int = 2
     """A shorter passage is dropped. Any other that is shorter than a window is padded to make one."""
+    extra: int = 0
+    """Words that have to follow a window. They count toward the vocabulary."""
     windows: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -49,10 +51,10 @@ class Pool:
 class WindowSource:
     """It reads only as many documents as are asked for, each from the pool that has given the fewest windows."""
 
-    def __init__(self, pools: Sequence[Pool], width: int, slides: bool, extra: int = 0):
-        """Without sliding, a passage is cut in pieces of `width`. `extra` more words count toward the vocabulary."""
+    def __init__(self, pools: Sequence[Pool], width: int, slides: bool):
+        """Without sliding, a passage is cut in pieces of `width`."""
         self.unit, self.width = "windows" if slides else "sentences", width
-        self._pools, self._slides, self._span = pools, slides, width + extra
+        self._pools, self._slides, self._span = pools, slides, width + max(pool.extra for pool in pools)
         self._numbers: dict[str, int] = defaultdict(count(PAD + 1).__next__)
         self._stream, self._starts, self._ends, self._documents = (array("i") for _ in range(4))
         self._documents_read = 0
@@ -106,7 +108,7 @@ class WindowSource:
                     first, end = len(self._stream), len(self._stream) + len(words)
                     self._stream.extend(map(self._numbers.__getitem__, words))
                     starts = (
-                        range(first, max(first, end - self._span) + 1)
+                        range(first, max(first, end - self.width - pool.extra) + 1)
                         if self._slides
                         else range(first, end - 1, self._span)
                     )

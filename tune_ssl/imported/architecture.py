@@ -7,9 +7,17 @@ from typing import Any
 
 from tune_ssl.errors import InputError
 
-SIGHTS = dict.fromkeys(("bert", "distilbert", "electra", "roberta", "xlm-roberta"), "both_ways") | dict.fromkeys(
-    ("gpt2", "llama"), "forwards"
-)
+_ROBERTA = "lm_head.dense", "lm_head.layer_norm", "lm_head"
+MASKED_HEADS = {
+    "bert": ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions"),
+    "distilbert": ("vocab_transform", "vocab_layer_norm", "vocab_projector"),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+}
+"""Where each kind keeps the dense layer, the norm and the bias of the head that predicts masked words."""
+HEAD = "head:"
+"""Marks those among a checkpoint's weights."""
+SIGHTS = dict.fromkeys(MASKED_HEADS, "both_ways") | dict.fromkeys(("gpt2", "llama"), "forwards")
 """The kinds of network that are known to run in the training loop. Their code is all in `transformers` itself."""
 _NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config", "custom_pipelines")
 

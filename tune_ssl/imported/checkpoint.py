@@ -12,7 +12,7 @@ import numpy as np
 
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest, file_digest
-from tune_ssl.imported.architecture import Architecture, config_from, library
+from tune_ssl.imported.architecture import HEAD, MASKED_HEADS, Architecture, config_from, library
 from tune_ssl.tables.hub import hub_obstacle
 
 FILES = (
@@ -73,7 +73,8 @@ class Checkpoint:
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
         with self._explained():
-            network, report = library().AutoModel.from_pretrained(
+            places = MASKED_HEADS.get(self._values["model_type"])
+            network, report = (library().AutoModelForMaskedLM if places else library().AutoModel).from_pretrained(
                 self.folder,
                 config=config_from(self._values),
                 attn_implementation="sdpa",
@@ -81,10 +82,16 @@ class Checkpoint:
                 trust_remote_code=False,
                 output_loading_info=True,
             )
-            if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
-                raise InputError(f"its weights lack {missing[0]}, so they are not those of the network in config.json.")
-            weights = network.float().state_dict()
-            return {name: tensor.numpy() for name, tensor in weights.items() if not name.startswith("pooler.")}
+            weights, missing = network.float().base_model.state_dict(), report["missing_keys"]
+            if lacking := sorted(
+                name for name in missing if name.removeprefix(f"{network.base_model_prefix}.") in weights
+            ):
+                raise InputError(f"its weights lack {lacking[0]}, so they are not those of the network in config.json.")
+            if places and not missing:  # One that was saved for another purpose has no head.
+                dense, norm, output = map(network.get_submodule, places)
+                weights |= dense.state_dict(prefix=f"{HEAD}dense.") | norm.state_dict(prefix=f"{HEAD}norm.")
+                weights[f"{HEAD}bias"] = output.bias.detach()
+            return {name: tensor.numpy() for name, tensor in weights.items()}
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -103,7 +110,9 @@ def checkpoint_files(folder: Path) -> list[Path]:
 
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
     """A path as a setting gives it: absolute, or from the first of `folders` that has it."""
-    return next((path for folder in folders if (path := folder / Path(name).expanduser()).exists()), None)
+    with contextlib.suppress(OSError, RuntimeError):  # The name is too long, or has a ~ that is nobody's home.
+        return next((path for folder in folders if (path := folder / Path(name).expanduser()).exists()), None)
+    return None
 
 
 def _download(name: str) -> Path:

@@ -13,7 +13,7 @@ from tune_ssl.hashing import digest, file_digest
 from tune_ssl.imported.architecture import Architecture
 from tune_ssl.imported.checkpoint import Checkpoint, locate
 from tune_ssl.imported.code import Code
-from tune_ssl.imported.vector_file import read_vectors
+from tune_ssl.imported.vector_file import read_vectors, vector_size
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Imports:
         self.code = functools.cache(functools.partial(Code.find, folders=self.folders))
         self.checkpoint = functools.cache(functools.partial(Checkpoint, folders=self.folders))
         self._file_digest = functools.cache(file_digest)
+        self.vector_size = functools.cache(lambda name: vector_size(self.vector_file(name)))
         self._vectors: dict[str, Weights] = {}
 
     def vector_file(self, name: str) -> Path:
@@ -79,7 +80,7 @@ class Imports:
         if not settings.vectors:
             return Parts(encoder, pretext)
         path = self.vector_file(settings.vectors)
-        key = digest(self._file_digest(path), vocabulary, settings.embedding_size)
+        key = digest(self._file_digest(path), vocabulary)
         if key not in self._vectors:
-            self._vectors[key] = Weights(key, read_vectors(path, vocabulary, settings.embedding_size))
+            self._vectors[key] = Weights(key, read_vectors(path, vocabulary))
         return Parts(encoder, pretext, weights=self._vectors[key])

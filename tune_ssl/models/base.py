@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.vectors import WordVectors
 
@@ -52,6 +53,8 @@ class Encoder(nn.Module):
     """One of `SIGHTS`. The last three promise `states`."""
     vector_scale = 1.0
     """The spread of the word vectors' initial values."""
+    first_word = PAD + 1
+    """No head predicts a token with a lower number. The padding's vector has to stay zero."""
 
     def __init__(self, shape: Shape):
         super().__init__()
@@ -82,6 +85,10 @@ class Encoder(nn.Module):
     def word_table(self) -> Tensor:
         """(vocabulary_size, any) vectors for a head to score words with."""
         return self.vectors.table.weight * (TIED_SCALE / self.vectors.scale)
+
+    def word_projection(self, feature_size: int, vector_size: int) -> nn.Module:
+        """What a head puts between a state and `word_table`."""
+        return nn.Linear(feature_size, vector_size)
 
     def word_head(self) -> nn.Module | None:
         """A head of this encoder's own that predicts a run of words, called like `words.WordHeads`; if it has one."""

@@ -13,7 +13,7 @@ class Classifier(Task):
         self.output = nn.Linear(encoder.feature_size, classes)
 
     def product(self) -> dict[str, Tensor]:
-        return self.state_dict()
+        return self.state_dict() | {"encoder.vectors.table.weight": self.encoder.vectors.whole_table()}
 
     def logits(self, batch: Batch) -> Tensor:
         return self.output(self.encoder(batch)).float()

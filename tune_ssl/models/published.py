@@ -1,5 +1,6 @@
 """A network from `transformers`, behind the interface of the built-in encoders."""
 
+from collections import OrderedDict
 from typing import Self
 
 import torch
@@ -7,10 +8,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import MASK, SPECIAL_TOKENS
-from tune_ssl.imported.architecture import Architecture
+from tune_ssl.imported.architecture import HEAD, Architecture
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.vectors import WordVectors, dropout
+from tune_ssl.models.words import PlaceHead
 
 OURS = len(SPECIAL_TOKENS)
 """A token's number here is its published one plus this."""
@@ -18,6 +20,8 @@ OURS = len(SPECIAL_TOKENS)
 
 class Published(Encoder):
     """The classifier reads the last token of a causal network, and the mean over the text's tokens of any other."""
+
+    first_word = OURS
 
     def __init__(self, shape: Shape):
         super().__init__(shape)
@@ -65,6 +69,23 @@ class Published(Encoder):
         within = [number for number, each in enumerate(everything) if each is layers[0][0] or each is layers[-1][-1]]
         layers[-1] += everything[within[-1] + 1 :]
         return [everything[: within[0]], *layers]
+
+    def word_projection(self, feature_size: int, vector_size: int) -> nn.Module:
+        """That of the published head. A causal network's states point at its words as they are."""
+        if self.sight == "forwards" and feature_size == vector_size:
+            return nn.Identity()
+        norm = nn.LayerNorm(vector_size, getattr(self.network.config, "layer_norm_eps", 1e-12))
+        return nn.Sequential(OrderedDict(dense=nn.Linear(feature_size, vector_size), gelu=nn.GELU(), norm=norm))
+
+    def load(self, task: nn.Module, weights: dict[str, Tensor]) -> None:
+        """The network's weights, and those of its masked-word head if `task` predicts from states as that did."""
+        head = {name.removeprefix(HEAD): weights.pop(name) for name in list(weights) if name.startswith(HEAD)}
+        self.network.load_state_dict(weights)
+        for module in task.modules() if head else ():
+            if isinstance(module, PlaceHead) and module.from_states:
+                words = self.shape.vocabulary_size
+                module.words.bias.detach()[OURS:words] = head.pop("bias")[: words - OURS]
+                module.words.project.load_state_dict(head)
 
     def word_table(self) -> Tensor:
         return F.pad(self.network.get_input_embeddings().weight[: self.shape.vocabulary_size - OURS], (0, 0, OURS, 0))

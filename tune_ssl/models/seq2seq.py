@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from tune_ssl.corpus.tokenizing import PAD, START
 from tune_ssl.models.base import Encoder, Scores, Shape
@@ -63,15 +64,21 @@ class AttentionDecoder(nn.Module):
         memory_energy = batch.unpack(packed @ for_memory.T)[:, :, 0].T + self.energy.bias
         padding = batch.tokens == PAD
 
+        targets = targets[:, : len(batch.packing.sizes)]
         guess, losses, guesses = torch.full_like(targets[:, 0], START), [], []
         for step, target in enumerate(targets.unbind(1), start=1):
+            # A row has no more words to predict than it has places.
+            if (rows := batch.packing.sizes[step - 1]) < len(state):
+                state, guess, memory, memory_energy, padding = (
+                    each[:rows] for each in (state, guess, memory, memory_energy, padding)
+                )
             attention = (memory_energy + state @ for_state.T).relu().masked_fill(padding, -torch.inf).softmax(1)
             context = (attention[:, None] @ memory)[:, 0]
             state = self.cell(torch.cat([context, self.vectors(guess, batch.generator)], 1), state)
             logits = self.logits(state)[:, 0]
-            losses.append(word_loss(logits, target))
+            losses.append(word_loss(logits, target[:rows]))
             if step < targets.shape[1] or not self.training:
                 guess = logits.argmax(1)
                 guesses.append(guess)
-        accuracy = None if self.training else mean_over_words(torch.stack(guesses, 1) == targets, targets)
-        return Scores(mean_over_words(torch.stack(losses, 1), targets), accuracy)
+        accuracy = None if self.training else mean_over_words(pad_sequence(guesses) == targets, targets)
+        return Scores(mean_over_words(pad_sequence(losses), targets), accuracy)

@@ -27,9 +27,29 @@ class WordVectors(nn.Module):
         self.table = nn.Embedding(words, size, padding_idx=PAD)
         self.table.weight.detach().mul_(scale)
         self.rate, self.scale = rate, scale
+        self._whole: Tensor | None = None
+
+    def narrow_to(self, words: Tensor) -> None:
+        """Keep only these words' vectors in `table`. Adam would pass over the others at every step, in vain."""
+        self._whole, self._words = self.table.weight.detach(), words
+        self.table = nn.Embedding.from_pretrained(self._whole[words], freeze=False, padding_idx=PAD)
+        self.rows = nn.Buffer(
+            words.new_zeros(len(self._whole)).index_copy(0, words, torch.arange(len(words))), persistent=False
+        )
+
+    @property
+    def set_aside(self) -> int:
+        """The parameters that `narrow_to` took out."""
+        return 0 if self._whole is None else self._whole.numel() - self.table.weight.numel()
+
+    def whole_table(self) -> Tensor:
+        table = self.table.weight.detach()
+        return table if self._whole is None else self._whole.index_copy(0, self._words, table.cpu())
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
-        vectors = dropout(self.table(tokens), self.rate * self.training, generator)
+        vectors = dropout(
+            self.table(tokens if self._whole is None else self.rows[tokens]), self.rate * self.training, generator
+        )
         device = vectors.device.type
         return vectors.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else vectors
 

@@ -52,13 +52,9 @@ class TiedHead(nn.Module):
     def __init__(self, encoder: Encoder, feature_size: int):
         super().__init__()
         words, size = encoder.word_table().shape
-        self.project = nn.Linear(feature_size, size)
-        if encoder.shape.architecture and feature_size == size:
-            # A published network's states already point at its words.
-            nn.init.eye_(self.project.weight)
-            nn.init.zeros_(self.project.bias)
+        self.project = encoder.word_projection(feature_size, size)
         self.bias = nn.Parameter(F.pad(torch.zeros(words), (0, -words % TENSOR_CORE_MULTIPLE), value=NEVER))
-        self.bias.detach()[PAD] = NEVER  # Its vector has to stay zero.
+        self.bias.detach()[: encoder.first_word] = NEVER
 
     def forward(self, encoder: Encoder, features: Tensor, targets: Tensor, rows: Tensor, batch: Batch) -> Scores:
         """For each of the `features`, its word in `targets` and its row of the batch in `rows`."""
@@ -83,7 +79,7 @@ class PlaceHead(nn.Module):
         if self.from_states:
             features = encoder.states(batch).index_select(0, places)
         else:
-            text = self.text(encoder(batch)).index_select(0, rows)
+            text = self.text(encoder(batch)).float().index_select(0, rows)
             features = F.gelu(text + self.positions(batch.packing.position[places]))
         return self.words(encoder, features, targets, rows, batch)
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.examples import padded
-from tune_ssl.corpus.tokenizing import PAD
+from tune_ssl.corpus.tokenizing import PAD, SPECIAL_TOKENS
 from tune_ssl.models.base import Encoder
 from tune_ssl.pretexts.base import Brief
 from tune_ssl.pretexts.skipgram import SkipGram
@@ -24,14 +24,15 @@ def letter_runs(word: str) -> list[str]:
 class FastText(SkipGram):
     def __init__(self, encoder: Encoder, brief: Brief):
         super().__init__(encoder, brief)
-        runs = [
-            letter_runs(word) if count else [] for word, count in zip(brief.vocabulary, self.word_counts, strict=True)
-        ]
+        runs = [[] if word in SPECIAL_TOKENS else letter_runs(word) for word in brief.vocabulary]
         # A run that one word alone has would only be another vector of that word.
-        shared = (run for run, words in Counter(run for word in runs for run in word).items() if words > 1)
+        words_with = Counter(run for word in runs for run in word)
+        trained = dict.fromkeys(run for word in self.known.nonzero()[:, 0].tolist() for run in runs[word])
+        shared = (run for run in trained if words_with[run] > 1)
         numbers = {run: number for number, run in enumerate(shared, start=PAD + 1)}
         table = padded([[numbers[run] for run in word if run in numbers] or [PAD] for word in runs])
         self.runs = nn.Buffer(torch.from_numpy(table).long(), persistent=False)
+        self.known |= (self.runs != PAD).any(1)
         self.run_vectors = nn.Parameter(self.centers.new_zeros(len(numbers) + 1, self.centers.shape[1]))
 
     def as_centers(self, tokens: Tensor) -> Tensor:

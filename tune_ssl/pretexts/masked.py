@@ -14,6 +14,7 @@ from tune_ssl.models.words import PlaceHead, WordHeads
 from tune_ssl.pretexts.base import Brief, Pretext
 
 MASKED_SHARE, RANDOM_SHARE = 0.8, 0.1
+MOST_HEADS = 10
 
 
 class MaskedWords(Pretext):
@@ -21,9 +22,11 @@ class MaskedWords(Pretext):
         super().__init__(encoder, brief)
         self.count, self.rate = brief.options.masked_tokens or 0, brief.options.mask_rate
         both_ways = encoder.sight == "both_ways"
-        # A layer for each hidden word, as in the thesis, needs their number to be fixed.
+        # A layer for each hidden word, as in the thesis, needs their number to be fixed and small.
         self.head = encoder.word_head() or (
-            PlaceHead(encoder, from_states=both_ways) if both_ways or self.rate else WordHeads(encoder, self.count)
+            PlaceHead(encoder, from_states=both_ways)
+            if both_ways or self.rate or self.count > MOST_HEADS
+            else WordHeads(encoder, self.count)
         )
 
     def hide(self, batch: Batch) -> tuple[Batch, Tensor, Tensor]:
@@ -46,7 +49,7 @@ class MaskedWords(Pretext):
         targets = tokens.gather(1, where)
         shown = torch.full_like(targets, MASK)
         if self.options.masking == "bert":
-            words = len(SPECIAL_TOKENS), max(self.encoder.shape.vocabulary_size, len(SPECIAL_TOKENS) + 1)
+            words = min(len(SPECIAL_TOKENS), (size := self.encoder.shape.vocabulary_size) - 1), size
             random, lot = torch.empty_like(targets).random_(*words, generator=batch.generator), lots(rows, most)
             shown = shown.where(lot < MASKED_SHARE, random.where(lot < MASKED_SHARE + RANDOM_SHARE, targets))
         real = targets != PAD

@@ -37,7 +37,7 @@ class Translate(Pretext):
             bands = zip(translations.in_bands(states), memories, batch.band_words, strict=True)
             context = batch.from_bands([_attend(query, memory, words) for query, memory, words in bands])
         else:
-            context = self.memory(self.encoder(batch)).index_select(0, batch.packing.row)
+            context = self.memory(self.encoder(batch)).float().index_select(0, batch.packing.row)
         logits = self.logits(self.merge(torch.cat([states, context], 1)).tanh())[:, 0]
         return scores_by_row(logits, batch.packed(batch.labels), batch.packing.row, batch, self.training)
 

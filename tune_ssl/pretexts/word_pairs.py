@@ -39,6 +39,8 @@ class WordPairs(Pretext):
         self.contexts = nn.Parameter(torch.zeros_like(table))
         self.word_counts = torch.from_numpy(np.bincount(brief.examples.tokens.ravel(), minlength=len(table)))
         self.word_counts[PAD] = 0
+        self.known = self.word_counts > 0
+        """The words that get a vector. The others keep their initial one."""
         self._windows = brief.examples.tokens
 
     @cached_property
@@ -70,10 +72,10 @@ class WordPairs(Pretext):
 
     @torch.no_grad()
     def product(self) -> dict[str, Tensor]:
-        """A word that no window has keeps its initial vector."""
-        seen = self.word_counts.nonzero()[:, 0]
+        seen = self.known.nonzero()[:, 0]
         words = seen.to(self.centers.device)
         vectors = self.learned(words)
         if self.options.vector_weighting == "information" and vectors.isfinite().all():
-            vectors = weighted(vectors, torch.from_numpy(informativeness(self.pair_counts))[seen].to(vectors))
+            information, counted = torch.from_numpy(informativeness(self.pair_counts)), self.word_counts > 0
+            vectors = weighted(vectors, information.where(counted, information[counted].median())[seen].to(vectors))
         return super().product() | {"vectors.table.weight": self.encoder.vectors.table_with(words, vectors)}

@@ -35,7 +35,8 @@ def set_aside(current: Results) -> Place:
     folder = current.place
     copies = (folder / schema.EARLIER_FOLDER / str(number) for number in itertools.count(1))
     copy = next(each for each in copies if not (each / schema.DESCRIPTION_FILE).exists())
-    for name in (*(f"{table}.parquet" for table in schema.TABLES), schema.DESCRIPTION_FILE):
+    names = [*(f"{table}.parquet" for table in schema.TABLES), schema.DESCRIPTION_FILE]
+    for name in (*(f"{schema.CONFIRMATION_FOLDER}/{name}" for name in names), *names):
         if (content := (folder / name).read()) is not None:
             (copy / name).write(content)
     if not current.confirmation.configuration_id.isin(current.trials.configuration_id).all():

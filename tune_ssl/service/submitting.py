@@ -42,7 +42,7 @@ def _imported_files(space: Space) -> Iterator[tuple[Path, Path]]:
     """Own classes, and weights at a path within a folder here, each with the same path from the job's folder."""
     imports = Imports([space.folder] if space.folder else [])
     for name in "model", "pretext", "pretrained", "vectors":
-        for value in {getattr(each, name) for design in space.designs for each in design.corners([name])} - {None}:
+        for value in {str(each) for design in space.designs for each in design.values_of(name) if each}:
             if name in ("model", "pretext"):
                 code = imports.code(value) if is_import_path(value) else None
                 yield from ((code.root / file, Path(file)) for file in code.files) if code else ()

@@ -64,7 +64,7 @@ def _space(name: str, given: Any) -> Space:
                 designs.append(_design(_mapping(part, DESIGN_KEYS)))
     algorithm = _choice("algorithm", given.get("algorithm", Space.algorithm), ALGORITHMS)
     samples = parse_count("samples", given.get("samples", Space.samples), MAX_TRIALS)
-    fitting = tuple(replace(design, fit=design.fit + _fit(given)) for design in designs)
+    fitting = tuple(design.fitting(_fit(given)) for design in designs)
     return Space(name, str(given.get("description", "")), fitting, algorithm, samples)
 
 
@@ -93,7 +93,7 @@ def _design(given: Mapping[str, Any]) -> Design:
     for name, axis in (sections["fixed"] | sections["for_each"] | sections["axes"]).items():
         if name not in design.axes:
             design = design.with_axis(name, axis)
-    return replace(design, fit=_fit(given))
+    return design.fitting(_fit(given))
 
 
 def _base(given: Any) -> dict[str, Value]:

@@ -3,11 +3,12 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tune_ssl.catalog import PRESETS
 from tune_ssl.config import DEFAULTS, Settings, Value
 from tune_ssl.errors import InputError
 from tune_ssl.space.axis import Axis
@@ -16,6 +17,7 @@ MAX_TRIALS = 100_000
 ALGORITHMS = ("grid", "random", "optuna")
 CHANGED_AT_ONCE = {"one_at_a_time": 1, "two_at_a_time": 2}
 FITTABLE = ("batch_size", "pretext_size")
+MOST_FITTED_WINDOWS = 50_000
 COMBINATIONS = ("full", *CHANGED_AT_ONCE)
 
 QUICK = {
@@ -64,6 +66,8 @@ class Design:
     seeds: tuple[int, ...]
     fit: tuple[str, ...] = ()
     """Settings that take their value from the size of the data."""
+    adjust: Callable[[Settings], Settings] | None = None
+    """Fits each configuration, once the data is known."""
 
     @property
     def varied(self) -> dict[str, Axis]:
@@ -80,12 +84,15 @@ class Design:
         return sum(per_base) * math.prod(len(axis.values) for axis in self.for_each.values())
 
     def grid(self) -> Iterator[Settings]:
+        return (self.settings_at(base, point) for base in self.bases for point in self.points(base))
+
+    def points(self, base: Mapping[str, Value]) -> Iterator[dict[str, Value]]:
+        """What each configuration of the grid sets over this base."""
         crossed = {name: axis.values for name, axis in self.for_each.items()}
-        for base in self.bases:
-            for group in self._groups(base):
-                choices = crossed | group
-                for values in itertools.product(*choices.values()):
-                    yield self.settings_at(base, dict(zip(choices, values, strict=True)))
+        for group in self._groups(base):
+            choices = crossed | group
+            for values in itertools.product(*choices.values()):
+                yield dict(zip(choices, values, strict=True))
 
     def corners(self, names: Iterable[str]) -> Iterator[Settings]:
         """Each base with every combination of these settings' listed values and ends of ranges."""
@@ -99,15 +106,34 @@ class Design:
         """The sets of axes that change together, with the values that they take."""
         if self.combine == "full":
             return [{name: axis.values for name, axis in self.axes.items()}]
-        start = dict(self.settings_at(base, {}))
+        start = DEFAULTS | PRESETS.get(str(base.get("preset")), {}) | dict(base)
         others = {
             name: tuple(value for value in axis.values if value != start[name]) for name, axis in self.axes.items()
         }
         return [{}, *map(dict, itertools.combinations(others.items(), CHANGED_AT_ONCE[self.combine]))]
 
-    @staticmethod
-    def settings_at(base: Mapping[str, Value], point: Mapping[str, Value]) -> Settings:
-        return Settings.model_validate({**base, **point})
+    def settings_at(self, base: Mapping[str, Value], point: Mapping[str, Value]) -> Settings:
+        settings = Settings.model_validate({**base, **point})
+        return self.adjust(settings) if self.adjust else settings
+
+    def values_of(self, name: str) -> set[Value]:
+        """Those that its bases and axes give."""
+        return (
+            set(self.varied[name].extremes)
+            if name in self.varied
+            else {base[name] for base in self.bases if name in base}
+        )
+
+    def without(self, names: Collection[str]) -> "Design":
+        bases, (for_each, axes) = (
+            [{name: value for name, value in part.items() if name not in names} for part in parts]
+            for parts in (self.bases, (self.for_each, self.axes))
+        )
+        return replace(self, bases=tuple(bases), for_each=for_each, axes=axes)  # type: ignore[arg-type]
+
+    def fitting(self, names: tuple[str, ...]) -> "Design":
+        most = {"pretext_size": MOST_FITTED_WINDOWS} if "pretext_size" in names else {}
+        return replace(self, fit=(*self.fit, *names), bases=tuple({**most, **base} for base in self.bases))
 
     def with_axis(self, name: str, axis: Axis) -> "Design":
         """Replace a setting's axis or value. A single value fixes it; a new axis is crossed with everything else."""
@@ -116,22 +142,27 @@ class Design:
         if name in self.fit:
             return replace(self, fit=tuple(other for other in self.fit if other != name)).with_axis(name, axis)
         if len(axis.values) == 1 and not axis.span:
-            for_each, axes = (
-                {key: old for key, old in part.items() if key != name} for part in (self.for_each, self.axes)
-            )
-            bases = ({**base, name: axis.values[0]} for base in self.bases)
-            return replace(self, bases=tuple(bases), for_each=for_each, axes=axes)
+            return replace(self.without([name]), bases=tuple({**base, name: axis.values[0]} for base in self.bases))
         if name in self.axes:
             return replace(self, axes={**self.axes, name: axis})
         return replace(self, for_each={**self.for_each, name: axis})
 
     def shrunk(self) -> "Design":
+        def smaller(name: str, value: Any) -> Value:
+            return value if name == "embedding_size" and any(self.values_of("vectors")) else shrink(name, value)
+
         def shrink_all(axes: Mapping[str, Axis]) -> dict[str, Axis]:
-            return {name: axis.map(functools.partial(shrink, name)) for name, axis in axes.items()}
+            return {name: axis.map(functools.partial(smaller, name)) for name, axis in axes.items()}
 
         shrinking = {name: DEFAULTS[name] for name in QUICK if DEFAULTS[name] is not None}
-        bases = ({name: shrink(name, value) for name, value in (shrinking | dict(base)).items()} for base in self.bases)
-        return replace(self, bases=tuple(bases), for_each=shrink_all(self.for_each), axes=shrink_all(self.axes))
+        bases = (
+            {name: smaller(name, value) for name, value in (shrinking | dict(base)).items()} for base in self.bases
+        )
+        # "All of the text" becomes a number, which a small corpus may not have.
+        fit = self.fit + ("pretext_size",) * (None in self.values_of("pretext_size"))
+        return replace(
+            self, bases=tuple(bases), for_each=shrink_all(self.for_each), axes=shrink_all(self.axes), fit=fit
+        )
 
     def as_written(self) -> dict[str, Any]:
         return {
@@ -139,6 +170,7 @@ class Design:
             "for_each": {name: axis.as_written() for name, axis in self.for_each.items()} | {"seed": list(self.seeds)},
             "axes": {name: axis.as_written() for name, axis in self.axes.items()},
             "combine": self.combine,
+            **({"fit": sorted(set(self.fit))} if self.fit else {}),
         }
 
 
@@ -154,6 +186,9 @@ class Space:
 
     def with_axis(self, name: str, axis: Axis) -> "Space":
         return replace(self, designs=tuple(design.with_axis(name, axis) for design in self.designs))
+
+    def without(self, names: Collection[str]) -> "Space":
+        return replace(self, designs=tuple(design.without(names) for design in self.designs))
 
     def shrunk(self) -> "Space":
         return replace(self, designs=tuple(design.shrunk() for design in self.designs))

@@ -121,7 +121,9 @@ def _not_found(columns: Sequence[Column], header: list[str], example: list[str])
         for number, (name, cell) in enumerate(itertools.zip_longest(header, example, fillvalue=""), start=1)
     ]
     missing = [column for column in columns if not header or column.find(header) is None] or columns
-    wanted = " and ".join(f"'{column.chosen or column.names[0].removesuffix('_text')}'" for column in missing)
+    wanted = " and ".join(
+        f"'{(column.option and column.chosen) or column.names[0].removesuffix('_text')}'" for column in missing
+    )
     if options := " and ".join(f"{column.option} NAME|NUMBER" for column in missing if column.option):
         remedy = f"Choose with {options}" + ", and add --no-header if the first row is data" * bool(header)
     else:

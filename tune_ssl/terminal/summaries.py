@@ -19,6 +19,7 @@ def plan_text(plan: Plan) -> str:
         f"{count(plan.trials, 'trial')}{named} of {count(plan.configurations, 'configuration')}, "
         f"{plan.trials_to_run:,} to run. {count(plan.stages, 'distinct stage')}, {plan.cached_stages:,} cached.",
         *(f"Left out {count(number, 'configuration')}: {reason}." for reason, number in plan.left_out.items()),
+        *(f"{name} has changed since the study used it, so its trials count as missing." for name in plan.changed),
     ]
     if plan.trials_to_run:
         span = f"About {latest}" if soonest == latest else f"From {soonest} to {latest}"

@@ -35,22 +35,20 @@ class Training:
         self._train_rows = len(data.train)
         # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
         self._validation_order = np.random.RandomState(0).permutation(len(data.validation))
-        validation_rows = schedule.validation_batch_size(data.validation.words / len(data.validation))
         if lane.fixed_shapes:
             orders = map(self._train_order, range(schedule.horizon))
             self._train: Feed = FixedShapeFeed(data.train, schedule.batch_size, lane.device, orders)
             self._validation: Feed = FixedShapeFeed(
-                data.validation, validation_rows, lane.device, [self._validation_order]
+                data.validation, schedule.validation_batch_size, lane.device, [self._validation_order]
             )
         else:
             self._train = Feed(data.train, schedule.batch_size, lane.device)
-            self._validation = Feed(data.validation, validation_rows, lane.device)
+            self._validation = Feed(data.validation, schedule.validation_batch_size, lane.device)
 
         # Steps leave their scores here, and the host reads them once an epoch. The last column is the filler's.
         self._train_losses = torch.zeros(len(data.train) + 1, device=lane.device)
         self._validation_scores = torch.zeros(2, len(data.validation) + 1, device=lane.device)
-        self._begin_feeds()
-        self._validation_step = lane.prepare(self._validate, self._validation.generator, [])
+        self._steps: list[Step] = []
         self._thaw()
 
     def _thaw(self) -> None:
@@ -60,8 +58,11 @@ class Training:
             self._learning = rates
             for parameter in self.task.parameters():
                 parameter.requires_grad_(parameter in rates)
+            # The end of a CUDA graph frees its stream's cuBLAS workspace, so both old ones go before any new one.
+            self._steps.clear()
             self._begin_feeds()
-            self._train_step = self.lane.prepare(self._learn, self._train.generator, list(self.state().values()))
+            self._steps.append(self.lane.prepare(self._learn, self._train.generator, list(self.state().values())))
+            self._steps.append(self.lane.prepare(self._validate, self._validation.generator, []))
 
     def _learn(self) -> None:
         batch, rows, weights = self._train.serve()
@@ -86,11 +87,12 @@ class Training:
 
     def start_epoch(self) -> None:
         def steps() -> Iterator[Step]:
+            learn, validate = self._steps
             yield self._begin_feeds
             for _ in range(self._train.steps):
-                yield self._train_step
+                yield learn
                 self._steps_done += 1
-            yield from [self._validation_step] * self._validation.steps
+            yield from [validate] * self._validation.steps
 
         self._thaw()
         self.lane.submit(steps())
@@ -137,7 +139,7 @@ class Training:
     def close(self) -> None:
         """Stop its lane. Its steps refer to it, and would hold its memory until the next garbage collection."""
         self.lane.close()
-        del self._train_step, self._validation_step
+        self._steps.clear()
 
     def kept_weights(self) -> dict[str, Tensor]:
         """The task's product: at the best epoch if the schedule keeps them, or else the latest."""

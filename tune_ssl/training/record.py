@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-VALIDATION_ROWS, VALIDATION_TOKENS = 1024, 2**14
 DIVERGED_LOSS = 1000
 """No model that is learning has a loss this high: guessing among a million words costs 14 a word."""
 
@@ -30,15 +29,12 @@ class Schedule:
     freeze: str | None = None
     unfreeze_every: int | None = None
     layer_lr_decay: float = 1.0
+    validation_batch_size: int = 1024
 
     @property
     def horizon(self) -> int:
         """The epochs that a GPU's fixed shapes are fitted to. Rounded up, so that a run can start a longer one."""
         return self.epochs + -self.epochs % 256
-
-    def validation_batch_size(self, mean_length: float) -> int:
-        """Large, for speed, unless its texts are so long that it would need more memory than a training batch."""
-        return min(VALIDATION_ROWS, max(self.batch_size, int(VALIDATION_TOKENS / mean_length)))
 
 
 class Epoch(NamedTuple):

@@ -20,6 +20,9 @@ def _among_settings(settings: Settings, datasets: Datasets) -> str | None:
         return f"model={PUBLISHED} needs `pretrained`, a Hub id or a folder"
     if settings.pretrained and settings.vectors:
         return "a published network has its own word vectors, so `vectors` can't go with `pretrained`"
+    only_vectors = not method_of(settings.pretext).runs_encoder if settings.pretrains else settings.vectors
+    if settings.freeze == "encoder" and only_vectors and settings.model != "bag":
+        return "freeze=encoder would keep random layers where only word vectors are pretrained; use freeze=embedding"
     limit = "window" if settings.window else "max_length"
     if settings.pretext == "masked" and not settings.mask_rate and settings.masked_tokens > getattr(settings, limit):
         return f"masked_tokens is more than {limit}={getattr(settings, limit)}"
@@ -31,6 +34,8 @@ def _with_the_data(settings: Settings, datasets: Datasets) -> str | None:
         return "pretext=translate needs translation pairs, from --parallel FILE"
     if settings.newsgroups == 20 and not datasets.corpus.more_documents:
         return "newsgroups=20 needs the thesis's data, which has five more groups"
+    if settings.vectors and (size := datasets.imports.vector_size(settings.vectors)) != settings.embedding_size:
+        return f"the vectors of {settings.vectors} need embedding_size={size}"
     return None
 
 

@@ -7,6 +7,7 @@ from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.models.base import Scores
 from tune_ssl.training.feeds import Feed
+from tune_ssl.training.rates import Rates
 from tune_ssl.training.record import Hardware
 from tune_ssl.trial.classes import blamed_on
 from tune_ssl.trial.stages import pair_of
@@ -24,6 +25,7 @@ def rehearse(settings: Settings, dataset: Dataset) -> None:
             batch, before = feed.serve().batch, torch.get_rng_state()
             if (shape := tuple(task.encoder(batch).shape)) != (wanted := (len(examples), task.encoder.feature_size)):
                 raise ValueError(f"the encoder gives {shape} for a batch where (rows, self.feature_size) is {wanted}.")
+            Rates(task, stage.schedule)
             scores = task(batch)
             if not isinstance(scores, Scores) or scores.loss.shape != (len(examples),):
                 raise ValueError("a pretext has to return `Scores`, with one loss for each row.")

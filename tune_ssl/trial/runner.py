@@ -117,10 +117,8 @@ class JobRunner:
             self._unfinished.discard(stage)
 
     def _train(self, stage: Stage, outcome: Outcome, weights: bytes) -> Generator[None, None, Entry]:
-        task = build_task(stage, self._dataset)
-        if weights:
-            task.encoder.load_state_dict(safetensors.torch.load(weights))
-        parameters = sum(parameter.numel() for parameter in task.parameters())
+        task = build_task(stage, self._dataset, safetensors.torch.load(weights) if weights else None)
+        parameters = sum(parameter.numel() for parameter in task.parameters()) + task.encoder.vectors.set_aside
         lane = open_lane(stage.hardware.device)
         training = Training(task, stage.split_of(self._dataset), stage.schedule, lane, stage.hardware.precision)
         with contextlib.closing(training):
@@ -167,7 +165,7 @@ class JobRunner:
             count * stage.epoch_work(self._dataset) for stage, count in epochs_done.items()
         )
         left = sum(
-            max(sum(stage.likely_epochs) / 2 - epochs_done.get(stage, 0), 0.1) * stage.epoch_work(self._dataset)
+            max(stage.likely_epochs[1] - epochs_done.get(stage, 0), 0.1) * stage.epoch_work(self._dataset)
             for stage in self._unfinished
         )
         activities = [

@@ -4,6 +4,7 @@ Training sees a `Stage` and never the settings, and the cache key is a hash of t
 reach a result without reaching its key.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ CODE_VERSION = 1
 
 VALIDATION_COST = 1 / 3
 """A validation example has no backward pass."""
+VALIDATION_TOKENS, VALIDATION_SCORES = 2**14, 2**27
 WORD_PAIR_WORK = 300
 """For each token and entry of its vector, in a pretext that runs no encoder."""
 
@@ -83,10 +85,12 @@ class Stage:
         return dataset.unlabeled if self.pretext else dataset.labeled
 
     @property
-    def likely_epochs(self) -> tuple[int, int]:
-        """The fewest and the most epochs to expect. In the thesis's runs, a best epoch came after 10 to 200."""
-        schedule = self.schedule
-        return min(schedule.epochs, schedule.patience + 10) if schedule.patience else schedule.epochs, schedule.epochs
+    def likely_epochs(self) -> tuple[float, float, float]:
+        """The fewest, a guess, and the most. A best epoch is about as likely from 10 to 20 as from 100 to 200."""
+        most, patience = self.schedule.epochs, self.schedule.patience
+        if not patience:
+            return most, most, most
+        return min(most, patience + 10), min(most, patience + math.sqrt(10 * most)), most
 
     def _outputs(self, dataset: Dataset, examples: Examples) -> float:
         """The scores that it computes for one example."""
@@ -96,6 +100,16 @@ class Stage:
             dataset.vocabulary
         )
 
+    def validating_in_memory(self, dataset: Dataset) -> "Stage":
+        """With smaller validation batches where rows are long or have many scores, down to the training size."""
+        examples, schedule = self.split_of(dataset).validation, self.schedule
+        rows = min(
+            VALIDATION_TOKENS * len(examples) / examples.words,
+            VALIDATION_SCORES / (self._outputs(dataset, examples) or 1),
+        )
+        size = min(schedule.validation_batch_size, max(schedule.batch_size, int(rows)))
+        return replace(self, schedule=replace(schedule, validation_batch_size=size))
+
     def memory(self, dataset: Dataset) -> int:
         """A generous guess at the bytes that training needs."""
         network, split, words = self.network, self.split_of(dataset), len(dataset.vocabulary)
@@ -103,7 +117,7 @@ class Stage:
         by_position = dataset.width * network.embedding_size * network.hidden_size * (network.model == "feedforward")
         weights = 2 * words * network.embedding_size + network.work + by_position + outputs * network.hidden_size
         states = length * (4 * network.embedding_size + 30 * network.hidden_size * network.layers)
-        rows = max(self.schedule.batch_size, self.schedule.validation_batch_size(length))
+        rows = max(self.schedule.batch_size, self.schedule.validation_batch_size)
         return int(4 * (6 * weights + rows * (3 * outputs + states)) + 8 * split.train.tokens.size)
 
     def epoch_work(self, dataset: Dataset) -> float:
@@ -139,7 +153,7 @@ def network_of(settings: Settings, parts: Parts) -> Network:
 
 def pretext_of(settings: Settings, parts: Parts) -> PretextOptions:
     values = {name: getattr(settings, name) for name in method_of(settings.pretext).settings}
-    values |= {"masked_tokens": None} if settings.mask_rate else {}
+    values |= {"masked_tokens": None} if settings.mask_rate and settings.pretext == "masked" else {}
     return PretextOptions(settings.pretext, **values, code=fingerprint_of(parts.pretext))
 
 
@@ -149,9 +163,9 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
         settings.lr, settings.batch_size, settings.epochs, settings.patience, settings.validation_score, settings.seed
     )
     labeled = replace(shared, keep_best_weights=keep_classifiers)
-    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware)
+    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware).validating_in_memory(dataset)
     by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
-    finetune = replace(supervised, schedule=replace(labeled, **by_layer))
+    finetune = replace(supervised, schedule=replace(supervised.schedule, **by_layer))
     if not settings.pretrains:
         return Pair(supervised, None, replace(finetune, weights=weights))
 
@@ -168,4 +182,5 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
     )
     pretext = pretext_of(settings, dataset.parts)
     pretrain = Stage(network, unlabeled, dataset.unlabeled.fingerprint, hardware, pretext, weights=weights)
+    pretrain = pretrain.validating_in_memory(dataset)
     return Pair(supervised, pretrain, replace(finetune, start=pretrain))

@@ -1,11 +1,14 @@
 """The network that a stage trains, with its initial weights."""
 
-import torch
+from collections.abc import Mapping
 
+import torch
+from torch import Tensor
+
+from tune_ssl.catalog import MODELS
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.hashing import derive_seed
 from tune_ssl.imported.code import Code
-from tune_ssl.imported.parts import Weights
 from tune_ssl.models.base import Encoder, Shape, Task
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.models.published import Published
@@ -19,24 +22,32 @@ def build_encoder(network: Network, vocabulary_size: int, width: int, own: Code 
     return encoder_class(network.model, own)(Shape(vocabulary_size, width, *sizes, network.architecture))
 
 
-def build_task(stage: Stage, dataset: Dataset) -> Task:
-    """For one seed, all three stages get the same encoder, and both labeled ones the same classifier."""
+def build_task(stage: Stage, dataset: Dataset, pretrained: Mapping[str, Tensor] | None = None) -> Task:
+    """For one seed, all three stages get the same encoder, and both labeled ones the same classifier.
+
+    `pretrained` is what the stage's `start` has kept.
+    """
     parts = dataset.parts
+    loaded = (
+        {name: torch.tensor(array) for name, array in parts.weights.arrays.items()}
+        if stage.weights and parts.weights
+        else {}
+    )
     # Layers draw their initial values from the CPU's global generator, which is left as it was found.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(stage.schedule.seed, "weights"))
         encoder = build_encoder(stage.network, len(dataset.vocabulary), dataset.width, parts.encoder)
-        if stage.weights and parts.weights:
-            _load(encoder, parts.weights)
+        if loaded and not isinstance(encoder, Published):
+            encoder.vectors.table.weight.detach().copy_(encoder.vectors.table_with(loaded["words"], loaded["vectors"]))
         if stage.pretext:
             brief = Brief(stage.pretext, dataset.unlabeled.train, dataset.vocabulary)
-            return pretext_class(stage.pretext.name, parts.pretext)(encoder, brief)
-        return Classifier(encoder, len(dataset.classes))
-
-
-def _load(encoder: Encoder, weights: Weights) -> None:
-    tensors = {name: torch.tensor(array) for name, array in weights.arrays.items()}
-    if isinstance(encoder, Published):
-        encoder.network.load_state_dict(tensors)
-    else:
-        encoder.vectors.table.weight.detach().copy_(encoder.vectors.table_with(tensors["words"], tensors["vectors"]))
+            task: Task = pretext_class(stage.pretext.name, parts.pretext)(encoder, brief)
+        else:
+            task = Classifier(encoder, len(dataset.classes))
+    if loaded and isinstance(encoder, Published):
+        encoder.load(task, loaded)
+    if pretrained:
+        encoder.load_state_dict(pretrained)
+    if not stage.pretext and stage.network.model in MODELS:
+        encoder.vectors.narrow_to(torch.from_numpy(dataset.labeled_words))
+    return task

@@ -1,7 +1,7 @@
 """How long an epoch takes on this machine, from a few timed steps."""
 
 import contextlib
-import statistics
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.corpus.examples import Split
+from tune_ssl.corpus.examples import Examples, Split
 from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training
@@ -20,57 +20,73 @@ from tune_ssl.trial.tasks import build_task
 CPU_STEP_WORK = 2e9
 """The most multiply-adds in a timed step on a CPU. A larger step is extrapolated from two smaller ones."""
 TIMED_STEPS = 8
+MOST_TIMED = 4
+"""Shapes of one model and task. The others are scaled from the nearest of those."""
 USUAL_GPU_WORK = 5e12
 """A guess at the work of a second, for a stage that can't be timed."""
 
 
 def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
-    """For each model and task, the stage of middling size is timed, and the others are scaled by their work."""
-    groups: dict[tuple[str, str | None], dict[Stage, float]] = defaultdict(dict)
-    for stage, dataset in stages.items():
-        groups[stage.network.model, stage.pretext.name if stage.pretext else None][stage] = stage.epoch_work(dataset)
+    groups: dict[object, list[Stage]] = defaultdict(list)
+    for stage in stages:
+        groups[stage.network.model, stage.pretext and stage.pretext.name, stage.schedule.freeze].append(stage)
+    works = {stage: stage.epoch_work(dataset) for stage, dataset in stages.items()}
     seconds: dict[Stage, float] = {}
-    for works in groups.values():
-        middle = statistics.median_low(works.values())
-        timed = next(stage for stage, work in works.items() if work == middle)
-        try:
-            rate = _time_epoch(timed, stages[timed]) / middle
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            rate = 1 / USUAL_GPU_WORK  # Its trials get their own chance, alone on a GPU.
-        seconds |= {stage: rate * work for stage, work in works.items()}
+    for group in groups.values():
+        # The rate of work depends most on the size of a step, so steps within a factor of two count as one shape.
+        sizes = {stage: math.log2(works[stage] / _steps(stage, stages[stage])) for stage in group}
+        shapes = list({round(sizes[stage]): stage for stage in sorted(group, key=sizes.__getitem__)}.values())
+        timed = [shapes[place] for place in set(np.linspace(0, len(shapes) - 1, MOST_TIMED).round().astype(int))]
+        rates = {stage: _seconds_a_work(stage, stages[stage]) for stage in timed}
+        for stage in group:
+            seconds[stage] = works[stage] * rates[min(timed, key=lambda each: abs(sizes[each] - sizes[stage]))]
     torch.cuda.empty_cache()
     return seconds
 
 
-def _time_epoch(stage: Stage, dataset: Dataset) -> float:
-    split = stage.split_of(dataset)
+def _steps(stage: Stage, dataset: Dataset) -> int:
+    return -(-len(stage.split_of(dataset).train) // stage.schedule.batch_size)
+
+
+def _seconds_a_work(stage: Stage, dataset: Dataset) -> float:
+    split, work = stage.split_of(dataset), stage.epoch_work(dataset)
     batch_size = min(stage.schedule.batch_size, len(split.train))
     rows = len(split.train) + VALIDATION_COST * len(split.validation)
-    affordable = max(4, int(CPU_STEP_WORK * rows / stage.epoch_work(dataset)))
-    if stage.hardware.device == "cuda" or batch_size <= affordable:
-        step = _time_step(stage, dataset, batch_size, min(TIMED_STEPS, max(1, affordable // batch_size)))
-    else:
-        few, more = affordable // 4, affordable
-        short, long = (_time_step(stage, dataset, size, 1) for size in (few, more))
-        step = long + max(long - short, 0) / (more - few) * (batch_size - more)
-    return step * rows / batch_size
+    affordable = max(4, int(CPU_STEP_WORK * rows / work))
+    try:
+        if stage.hardware.device == "cuda":
+            step = step_seconds(stage, dataset, batch_size, TIMED_STEPS)
+        elif batch_size <= affordable:
+            step = step_seconds(stage, dataset, batch_size, min(TIMED_STEPS, affordable // batch_size))
+        else:
+            few, more = affordable // 4, affordable
+            short, long = (step_seconds(stage, dataset, size, 1) for size in (few, more))
+            step = long + max(long - short, 0) / (more - few) * (batch_size - more)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        return 1 / USUAL_GPU_WORK  # Its trials get their own chance, alone on a GPU.
+    return step * rows / batch_size / work
 
 
-def _time_step(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> float:
-    """The seconds of a step, once a first epoch has warmed it up."""
-    split = stage.split_of(dataset)
-    train = split.train[np.random.RandomState(0).randint(len(split.train), size=steps * batch_size)]
-    sample = Split(train, train[np.array([train.lengths.argmin()])], "")
-    schedule = replace(stage.schedule, batch_size=batch_size, epochs=2)
-    lane = open_lane(stage.hardware.device)
-    with contextlib.closing(
-        Training(build_task(stage, dataset), sample, schedule, lane, stage.hardware.precision)
-    ) as training:
+def typical_rows(examples: Examples, rows: int) -> Examples:
+    """Evenly spread over the examples' lengths, shortest first."""
+    return examples[np.argsort(examples.places, kind="stable")[(2 * np.arange(rows) + 1) * len(examples) // (2 * rows)]]
+
+
+def step_seconds(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> float:
+    """Of a step on rows of typical lengths, in the quicker of two short epochs."""
+    typical = typical_rows(stage.split_of(dataset).train, steps * batch_size)
+    schedule = replace(stage.schedule, batch_size=batch_size, epochs=2, unfreeze_every=None)
+    lane, times = open_lane(stage.hardware.device), []
+    training = Training(
+        build_task(stage, dataset), Split(typical, typical[:1], ""), schedule, lane, stage.hardware.precision
+    )
+    with contextlib.closing(training):
         for _ in range(schedule.epochs):
             training.start_epoch()
             while not lane.wait(1):
                 pass
             training.finish_epoch()
-    return lane.seconds / steps
+            times.append(lane.seconds / steps)
+    return min(times)

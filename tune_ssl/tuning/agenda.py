@@ -7,6 +7,7 @@ import time
 from functools import cached_property
 from typing import Any
 
+import tune_ssl
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
@@ -22,7 +23,7 @@ from tune_ssl.tuning.fitting import fitted
 from tune_ssl.tuning.ledger import Ledger
 from tune_ssl.tuning.request import Request
 
-RECORDED_PACKAGES = ("tune-ssl", "torch", "ray", "optuna", "numpy")
+RECORDED_PACKAGES = ("torch", "ray", "optuna", "numpy")
 MAX_REASONS = 5
 
 
@@ -41,7 +42,7 @@ class Agenda:
         self._datasets = datasets or Datasets(load_corpus(request.data), folders)
         self.corpus = self._datasets.corpus
         if any(design.fit for design in self.space.designs):
-            self.space = fitted(self.space, self._datasets, request.quick)
+            self.space = fitted(self.space, self._datasets)
             self._grid = self._grid and self.space.grid()
         self.left_out: dict[str, set[str]] = {}
         """For each reason, the configurations that were met and make no sense."""
@@ -136,5 +137,5 @@ class Agenda:
             "imports": imports,
             "folders": list(map(str, self._datasets.imports.folders)) if imports else [],
             "cache": request.cache and without_secrets(str(request.cache_folder.local or request.cache)),
-            "versions": {"python": platform.python_version(), **versions},
+            "versions": {"python": platform.python_version(), "tune-ssl": tune_ssl.__version__, **versions},
         }

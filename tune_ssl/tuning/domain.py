@@ -3,10 +3,10 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tune_ssl.config import SET_BY_PRETRAINED, Settings, schema_of
+from tune_ssl.config import Settings, schema_of
 from tune_ssl.hashing import derive_seed
 from tune_ssl.space.axis import Axis
 from tune_ssl.space.space import Configuration, Space
@@ -22,7 +22,7 @@ class Domain:
     """A full design has a dimension for each axis and one for its base. Any other space is one list to draw from."""
 
     def __init__(self, space: Space, makes_sense: Callable[[Settings], bool] = lambda settings: True):
-        self.makes_sense = makes_sense
+        self.makes_sense, self._drawn = makes_sense, dict[str, Point]()
         self._design = design = space.designs[0]
         self.listed: list[Configuration] = []
         if len(space.designs) == 1 and design.combine == "full":
@@ -37,27 +37,28 @@ class Domain:
         if self.listed:
             return self.listed[point["configuration"]]
         values = {name: self._tidy(name, point[name]) for name in self._design.varied}
-        return Configuration(
-            self._design.settings_at(self._design.bases[point.get("base", 0)], values), self._design.seeds
-        )
+        settings = self._design.settings_at(self._design.bases[point.get("base", 0)], values)
+        self._drawn.setdefault(settings.configuration_id, {**point, **values})
+        return Configuration(settings, self._design.seeds)
 
     def locate(self, settings: Settings) -> Point | None:
         """The point that has these settings, if the space has one."""
         if self.listed:
             place = self._places.get(settings.configuration_id)
             return None if place is None else {"configuration": place}
-        resolved, point = settings.resolved(), {}
-        for name, axis in self._design.varied.items():
-            if settings.pretrained and name in SET_BY_PRETRAINED:
-                resolved[name] = axis.extremes[0]  # Every value gives this trial.
-            point[name] = resolved[name] if resolved[name] in axis else None
-            if point[name] not in axis:
-                return None
-        for base in range(len(self._design.bases)):
-            candidate = point | ({"base": base} if "base" in self.dimensions else {})
-            if self.at(candidate).id == settings.configuration_id:
-                return candidate
-        return None
+        resolved, choices = settings.resolved(), dict[str, Sequence[Any]]()
+        for name, axis in self.dimensions.items():
+            if name == "base":
+                choices[name] = axis.values
+            elif resolved[name] in axis:
+                choices[name] = [resolved[name]]
+            else:  # It may follow another setting, have been fitted to the data, or go unread in this trial.
+                given = [value for value in axis.extremes if value is not None]
+                choices[name] = [*[None] * (None in axis), *([max(given)] if given else [])]
+        candidates = (dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values()))
+        return self._drawn.get(wanted := settings.configuration_id) or next(
+            (point for point in candidates if self.at(point).id == wanted), None
+        )
 
     def random_walk(self, seed: int) -> Iterator[Configuration]:
         """Distinct configurations in a random order that depends on the seed alone, until they run out."""

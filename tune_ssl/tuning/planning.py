@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.events import Job, rung_epochs
+from tune_ssl.trial.events import RUNG_FACTOR, Job, rung_epochs
 from tune_ssl.trial.stages import Stage
 from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.shares import Share, share_out
@@ -13,6 +13,8 @@ from tune_ssl.tuning.site import Site, beside_a_survey
 
 START_SECONDS = 12
 """Starting Ray and its workers."""
+STAGE_SECONDS = 0.05
+"""Building a network, and storing its result."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,13 @@ class Plan:
     """Those that the study lacks."""
     left_out: dict[str, int]
     """For each reason, how many configurations make no sense. Of a sampled space, only those that were drawn."""
+    changed: list[str]
+    """Own classes, weights or text that have changed since trials of the study used them. Those trials run again."""
     stages: int
     """Distinct stages of all trials, where no trial is pruned."""
     cached_stages: int
     seconds: float
-    """The middle of `seconds_range`."""
+    """A guess within `seconds_range`."""
     seconds_range: tuple[float, float]
     """The time to run what is missing, from the soonest that `patience` and ASHA are likely to end it to the latest."""
     hardware: str
@@ -85,19 +89,13 @@ class Planner:
         an_epoch = self.site.epoch_seconds(
             {stage: self._datasets[stage] for stages in self._to_train for stage in stages}
         )
-        soonest, latest = [], []
-        for job, stages in zip(self.jobs, self._to_train, strict=True):
-            first_rung = min(job.rungs.values(), default=None)
-            low = high = 0.0
-            for stage, trained in stages.items():
-                fewest, most = (max(0, epochs - trained) * an_epoch[stage] for epochs in stage.likely_epochs)
-                pretraining = stage if stage.pretext else stage.start
-                may_be_pruned = first_rung and pretraining and pretraining.schedule.epochs > first_rung
-                low, high = low + fewest * (not may_be_pruned), high + most
-            soonest.append(low)
-            latest.append(high)
-            self.job_seconds[job.settings.configuration_id] = (low + high) / 2
-        seconds = self._elapsed(soonest), self._elapsed(latest)
+        estimates = [
+            self._estimate(job, stages, an_epoch) for job, stages in zip(self.jobs, self._to_train, strict=True)
+        ]
+        self.job_seconds |= {
+            job.settings.configuration_id: each[1] for job, each in zip(self.jobs, estimates, strict=True)
+        }
+        soonest, likely, latest = (self._elapsed([each[case] for each in estimates]) for case in range(3))
 
         every = {
             stage.key for each in agenda.configurations for stage in self._stages(self.job(each.settings, each.seeds))
@@ -112,14 +110,25 @@ class Planner:
             named_trials=agenda.space.named_trials() if request.chosen_algorithm == "grid" else agenda.trials,
             trials_to_run=agenda.trials_to_run,
             left_out={reason: len(names) for reason, names in agenda.left_out.items()},
+            changed=agenda.changed,
             stages=len(every),
             cached_stages=len(every & self._cached),
-            seconds=round(sum(seconds) / 2, 1),
-            seconds_range=seconds,
+            seconds=likely,
+            seconds_range=(soonest, latest),
             hardware=str(self.machine),
             device=self.site.hardware.device,
             precision=self.site.hardware.precision,
         )
+
+    def _estimate(self, job: Job, stages: dict[Stage, int], an_epoch: dict[Stage, float]) -> list[float]:
+        """A job's seconds of training: the fewest, a guess, and the most."""
+        first_rung, seconds = min(job.rungs.values(), default=None), [0.0] * 3
+        for stage, trained in stages.items():
+            pretraining = stage if stage.pretext else stage.start
+            may_be_pruned = first_rung and pretraining and pretraining.schedule.epochs > first_rung
+            for case, odds in enumerate((0, 1 / RUNG_FACTOR, 1) if may_be_pruned else (1, 1, 1)):
+                seconds[case] += odds * (STAGE_SECONDS + max(0, stage.likely_epochs[case] - trained) * an_epoch[stage])
+        return seconds
 
     def _elapsed(self, job_seconds: list[float]) -> float:
         if not job_seconds:

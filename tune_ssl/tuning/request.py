@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tune_ssl.catalog import PRESETS
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.places import Place, without_secrets
@@ -75,6 +76,9 @@ class Request:
         """The space after `--quick`, and then `--set` and `--seeds`, whose values stand as given."""
         space = load_space(self.space, Path(str(self.study or "custom").partition("?")[0]).name)
         space = space.shrunk() if self.quick else space
+        if "preset" in self.set:  # Or the space's own model would run under the preset's name.
+            presets = parse_axis("preset", self.set["preset"]).values
+            space = space.without({name for preset in presets for name in PRESETS.get(str(preset), {})})
         for name, given in self.set.items():
             space = space.with_axis(name, parse_axis(name, given))
         return space if self.seeds is None else space.with_axis("seed", Axis(tuple(range(int(self.seeds)))))

@@ -69,7 +69,7 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
         interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
         if agenda.study and agenda.changed:
             copy = set_aside(agenda.study)
-            observer.note(f"Changed since it was used: {', '.join(agenda.changed)}. The study as it was is in {copy}.")
+            observer.note(f"The study as it was is kept in {copy}.")
         writer = StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
         stack.enter_context(_chatter_to(request.study_folder / LOG_FILE, scratch))
 

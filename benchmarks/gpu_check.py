@@ -1,0 +1,157 @@
+"""Check the GPU path on this machine. It needs no network, and runs from a checkout that is not installed.
+
+python benchmarks/gpu_check.py [--data DIR]   # without a folder of the thesis's data, one is generated
+python benchmarks/gpu_check.py --cpu          # the same checks, with a step's recording in place of its graph
+"""
+
+import argparse
+import gc
+import os
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+ROOT = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, ROOT)
+
+import numpy as np
+import torch
+
+from benchmarks import generated, speed
+from tests.helpers import PAIRS, RAGGED, curves, run_job, train, training_of
+from tests.replay import FixedShapeLane, ReplayLane
+from tune_ssl.catalog import MODELS
+from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.training.hardware import detect
+from tune_ssl.training.lanes import Lane, open_lane
+from tune_ssl.training.record import Hardware
+from tune_ssl.trial.stages import pair_of
+
+SETTINGS = RAGGED.replace(embedding_size=16, hidden_size=32)
+FP32_TOLERANCE, BF16_TOLERANCE = 1e-3, 2e-2
+"""Relative, on each epoch's losses. A GPU adds some gradients in no fixed order, so equal runs round differently."""
+TRIALS, GROWTH_BYTES = 50, 2**25
+
+
+class Checks:
+    def __init__(self, device: str, pairs: list[tuple[str, str]], trials: int = TRIALS):
+        self.device, self.pairs, self.trials, self.datasets = device, pairs, trials, Datasets(demo_corpus())
+        self.hardware = detect() if device == "cuda" else Hardware("cpu", "bf16")
+
+    def _graph_lane(self) -> Lane:
+        return open_lane("cuda") if self.device == "cuda" else ReplayLane()
+
+    def _eager_lane(self) -> Lane:
+        lane = FixedShapeLane()
+        lane.device = torch.device(self.device)
+        return lane
+
+    def _losses(self, precision: str, open_one: Callable[[], Lane]) -> Iterator[tuple[str, np.ndarray]]:
+        """Of each pair's pretraining, and of each model's fine-tune as its layers thaw."""
+        cases = {
+            f"{model} {pretext}": ("pretrain", {"model": model, "pretext": pretext}) for model, pretext in self.pairs
+        }
+        thawing = {"unfreeze_every": 1, "layer_lr_decay": 0.5, "epochs": 5}
+        cases |= {f"{model} thawing": ("finetune", {"model": model, **thawing}) for model, _ in self.pairs}
+        for name, (stage, changes) in cases.items():
+            dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
+            pair = pair_of(settings, dataset, Hardware(self.device, precision))
+            training = training_of(getattr(pair, stage), dataset, open_one())
+            losses = np.array(train(training).epochs)[:, :2]
+            training.close()
+            yield name, losses
+
+    def graph_against_eager(self) -> str:
+        return _compare(self._losses("fp32", self._graph_lane), self._losses("fp32", self._eager_lane), FP32_TOLERANCE)
+
+    def bf16_against_fp32(self) -> str:
+        if self.hardware.precision != "bf16":
+            return "skipped: this card has no bf16, and trains in fp32"
+        return _compare(self._losses("bf16", self._graph_lane), self._losses("fp32", self._graph_lane), BF16_TOLERANCE)
+
+    def _trial(self, model: str, seeds: tuple[int, ...], hardware: Hardware) -> np.ndarray:
+        """The first seed's losses."""
+        settings = SETTINGS.replace(model=model, unfreeze_every=1)
+        with tempfile.TemporaryDirectory() as cache:
+            outcomes = run_job(
+                settings, self.datasets.for_settings(settings), cache, seeds, 2 * len(seeds) - 1, None, hardware
+            )
+        return np.concatenate([np.array(epochs)[:, :2] for _, epochs in sorted(curves(outcomes[0]).items())])
+
+    def alone_against_beside_others(self) -> str:
+        models, hardware = dict(self.pairs), Hardware(self.device, "fp32")
+        alone, beside = (
+            ((model, self._trial(model, seeds, hardware)) for model in models) for seeds in ((0,), (0, 1, 2, 3))
+        )
+        return _compare(alone, beside, FP32_TOLERANCE)
+
+    def memory_stays_flat(self) -> str:
+        """From the first half of the trials to the second. Each stream keeps a workspace, and torch has 32 of them."""
+        models, held = list(dict(self.pairs)), []
+        for trial in range(self.trials):
+            self._trial(models[trial % len(models)], (2 * trial, 2 * trial + 1), self.hardware)
+            held.append(torch.cuda.memory_allocated() if self.device == "cuda" else _tensor_bytes())
+        first, second = max(held[: len(held) // 2]), max(held[len(held) // 2 :])
+        if second > first + GROWTH_BYTES * (self.device == "cuda"):
+            raise AssertionError(f"it grew from {first:,} to {second:,} bytes")
+        return f"{first / 2**20:.1f} and then {second / 2**20:.1f} MiB held between {self.trials} trials"
+
+
+def _tensor_bytes() -> int:
+    return sum(each.nbytes for each in gc.get_objects() if type(each) is torch.nn.Parameter)
+
+
+def _compare(ours: Iterator[tuple[str, np.ndarray]], theirs: Iterator[tuple[str, np.ndarray]], tolerance: float) -> str:
+    gaps = {name: np.abs(one / other - 1).max() for (name, one), (_, other) in zip(ours, theirs, strict=True)}
+    if wrong := [f"{name} by {gap:.1e}" for name, gap in gaps.items() if not gap <= tolerance]:
+        raise AssertionError(f"these differ: {', '.join(wrong)}")
+    return f"{len(gaps)} cases differ by {max(gaps.values()):.1e} at most"
+
+
+def speed_at_few_epochs(data: Path | None, epochs: int) -> str:
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")]))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = data or generated.thesis_folder(Path(scratch))
+        ours, plain = speed.time_grid(folder, epochs, three=False), speed.time_baseline(folder, epochs, False, 4)
+    return f"{ours:.0f} s against plain.py's {plain:.0f} s, {plain / ours:.1f}x at {epochs} epochs"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, help="a folder as `tune-ssl --data` takes")
+    parser.add_argument("--epochs", type=int, default=20, help="of the timed search")
+    parser.add_argument("--cpu", action="store_true", help="leaves out the timed search")
+    options = parser.parse_args()
+    if not options.cpu and not torch.cuda.is_available():
+        sys.exit("torch sees no GPU here. With --cpu (ARGS=--cpu for make), what can be checked without one is.")
+    print(f"{speed.hardware()}; {len(MODELS)} models in {len(PAIRS)} pairs with a pretext", flush=True)
+    own = Checks("cpu" if options.cpu else "cuda", PAIRS)
+    checks = {
+        each.__name__: each
+        for each in (
+            own.graph_against_eager,
+            own.bf16_against_fp32,
+            own.alone_against_beside_others,
+            own.memory_stays_flat,
+        )
+    }
+    if not options.cpu:
+        checks["speed_of_lr_dropout"] = lambda: speed_at_few_epochs(options.data, options.epochs)
+    failures = 0
+    for name, check in checks.items():
+        began = time.perf_counter()
+        try:
+            verdict = f"ok, {check()}"
+        except Exception as error:
+            traceback.print_exc()
+            verdict, failures = f"FAILED, {error}", failures + 1
+        print(f"{name.replace('_', ' ')} ({time.perf_counter() - began:.0f} s): {verdict}", flush=True)
+    sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    main()
