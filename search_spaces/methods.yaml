@@ -2,4 +2,4 @@ description: From word2vec to BERT, each as a small network trained here.
 fit: [batch_size, pretext_size]  # from the size of the data
 base: [word2vec, glove, cove, elmo, ulmfit, gpt, bert]  # cove needs --parallel
 fixed: {embedding_size: 128, hidden_size: 128, dropout: 0.3, lr: 2e-3, epochs: 60, patience: 5,
-        pretrain_epochs: 20, pretrain_batch_size: 256}
+        pretext_size: 25k, pretrain_epochs: 12, pretrain_lr: 3e-3, pretrain_batch_size: 64}

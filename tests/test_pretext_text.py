@@ -40,6 +40,11 @@ def test_a_window_s_length_and_its_extra_word(window, extra_word, a_post):
     assert len(rows) == 80 * a_post and {len(row) for row in rows} == {window}
 
 
+def test_adjacent_windows_hold_each_word_once():
+    rows = texts(corpus_of(posts(12, 5)), windowing="adjacent")
+    assert [len(row) for row in rows] == [10, 2, 5] * 80
+
+
 def test_without_the_extra_word_it_is_out_of_the_vocabulary():
     datasets = Datasets(corpus_of([" ".join([f"w{post}"] * 10 + ["eleventh"]) for post in range(2000)]))
     # The first window of a post holds no more than ten words.

@@ -40,6 +40,7 @@ CHANGES = {
     "vector_weighting": ("information", ""),
     "pretrain_on": ("both", SSL),
     "window": (8, ALL),  # No labeled text of the demo corpus is longer, so it decides a network's width.
+    "windowing": ("adjacent", SSL),
     "extra_word": ("dropped", SSL),
     "pretext_train_share": (0.9, SSL),
     "pretext_validation_share": (0.2, SSL),

@@ -100,8 +100,10 @@ class Settings(BaseModel):
     """Groups of the thesis's unlabeled data that are read."""
     window: Annotated[int, Field(ge=2, le=512)] | None = 10
     """Tokens in a window; `none` takes whole sentences, of up to `max_length`."""
+    windowing: Literal["sliding", "adjacent"] = "sliding"
+    """A window starts at every token; or where the one before ends, and a text's last one may be short."""
     extra_word: Literal["counted", "dropped"] = "counted"
-    """Whether, on the thesis's data, a window needs one more word after it, which counts toward the vocabulary."""
+    """Whether, on the thesis's data, a sliding window needs one more word after it, which counts toward the vocabulary."""
     pretext_size: Annotated[int, Field(ge=10, le=MAX_WINDOWS)] | None = 25_000
     """Windows, sentences or translation pairs that are taken; `none` takes all."""
     pretext_train_share: Share = 0.8
@@ -143,7 +145,7 @@ class Settings(BaseModel):
         if pretext == "masked" and values.get("mask_rate"):
             unread.add("masked_tokens")
         if pretext == "translate":
-            unread |= {"window", "extra_word", "pretrain_on", "newsgroups"}
+            unread |= {"window", "windowing", "extra_word", "pretrain_on", "newsgroups"}
         if values.get("pretrained"):
             unread |= {"layers", "embedding_size", "hidden_size", "subwords"}
             values["model"] = PUBLISHED

@@ -60,7 +60,7 @@ class _Tokenized:
 
 
 _SPLITTING = ("subwords", "pretrained")
-_SOURCE = (*_SPLITTING, "pretrain_on", "newsgroups", "window", "extra_word", "max_length")
+_SOURCE = (*_SPLITTING, "pretrain_on", "newsgroups", "window", "windowing", "extra_word", "max_length")
 _ARRAYS = (
     *_SOURCE,
     "pretext_size",
@@ -130,17 +130,17 @@ class Datasets:
         corpus, splitter = self.corpus, self.tokenized(settings).splitter
         if settings.pretext == "translate":
             return PairSource(corpus.pairs, splitter, settings.max_length)
-        window = settings.window
-        extra = int(bool(window) and corpus.thesis_rules and settings.extra_word == "counted")
+        window, slides = settings.window, bool(settings.window) and settings.windowing == "sliding"
+        extra = int(slides and corpus.thesis_rules and settings.extra_word == "counted")
         pools = []
         if settings.pretrain_on != "labeled":
             documents = corpus.documents + (corpus.more_documents if settings.newsgroups == 20 else [])
             # The thesis drops a sentence that doesn't fill a window.
-            shortest = window + extra if window and corpus.thesis_rules else 2
+            shortest = window + extra if window and slides and corpus.thesis_rules else 2
             pools.append(Pool(documents, splitter.passages if window else splitter.sentences, shortest, extra))
         if settings.pretrain_on != "unlabeled":
             pools.append(Pool(list(set(corpus.train.texts)), lambda text: [splitter.tokens(text)]))
-        return WindowSource(pools, window or settings.max_length, bool(window))
+        return WindowSource(pools, window or settings.max_length, slides, "windows" if window else "sentences")
 
     def _prepare(self, settings: Settings) -> Dataset:
         corpus, tokenized, text = self.corpus, self.tokenized(settings), take(self.source(settings), settings)

@@ -51,9 +51,9 @@ class Pool:
 class WindowSource:
     """It reads only as many documents as are asked for, each from the pool that has given the fewest windows."""
 
-    def __init__(self, pools: Sequence[Pool], width: int, slides: bool):
+    def __init__(self, pools: Sequence[Pool], width: int, slides: bool, unit: str):
         """Without sliding, a passage is cut in pieces of `width`."""
-        self.unit, self.width = "windows" if slides else "sentences", width
+        self.unit, self.width = unit, width
         self._pools, self._slides, self._span = pools, slides, width + max(pool.extra for pool in pools)
         self._numbers: dict[str, int] = defaultdict(count(PAD + 1).__next__)
         self._stream, self._starts, self._ends, self._documents = (array("i") for _ in range(4))

@@ -13,7 +13,7 @@ NEGATIVES_A_PAIR = 5
 DRAWN = 128
 """Random words that a batch's pairs share, so that scoring them is one matrix product."""
 NOISE_POWER = 0.75
-COMMON = 1e-3
+COMMON = 1e-4
 """A word with a greater share of the text counts for less, by the odds that word2vec would skip it."""
 
 

@@ -78,8 +78,8 @@ TABLES: dict[str, dict[str, str]] = {
 
 ADDED_IN_FORMAT_2 = (
     "preset", "layers", "mask_rate", "masking", "context_words", "vector_weighting", "pretrain_on", "newsgroups",
-    "window", "extra_word", "pretext_train_share", "pretext_validation_share", "pretrained", "vectors", "freeze",
-    "unfreeze_every", "layer_lr_decay",
+    "window", "windowing", "extra_word", "pretext_train_share", "pretext_validation_share", "pretrained", "vectors",
+    "freeze", "unfreeze_every", "layer_lr_decay",
 )  # fmt: skip
 """Settings whose columns a study of format 1 lacks. Its trials ran with their defaults."""
 

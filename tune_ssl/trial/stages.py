@@ -181,6 +181,8 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
         fixed_validation_noise=settings.pretext_split == "documents",
     )
     pretext = pretext_of(settings, dataset.parts)
+    if not method_of(pretext.name).runs_encoder:
+        network = replace(network, dropout=0.0)
     pretrain = Stage(network, unlabeled, dataset.unlabeled.fingerprint, hardware, pretext, weights=weights)
     pretrain = pretrain.validating_in_memory(dataset)
     return Pair(supervised, pretrain, replace(finetune, start=pretrain))
