@@ -1,5 +1,12 @@
 description: From word2vec to BERT, each as a small network trained here.
 fit: [batch_size, pretext_size]  # from the size of the data
-base: [word2vec, glove, cove, elmo, ulmfit, gpt, bert]  # cove needs --parallel
+base:
+  - {from: word2vec, pretrain_lr: 3e-3}
+  - {from: glove, pretrain_lr: 3e-3}
+  - {from: cove, pretrain_lr: 3e-3}  # It needs --parallel.
+  - {from: elmo, pretrain_lr: 3e-3}
+  - {from: ulmfit, pretrain_lr: 3e-3}
+  - {from: gpt, pretrain_lr: 1e-3}  # Without a warm-up, a Transformer needs a lower rate.
+  - {from: bert, pretrain_lr: 1e-3}
 fixed: {embedding_size: 128, hidden_size: 128, dropout: 0.3, lr: 2e-3, epochs: 60, patience: 5,
-        pretext_size: 25k, pretrain_epochs: 12, pretrain_lr: 3e-3, pretrain_batch_size: 64}
+        pretext_size: 25k, pretrain_epochs: 12, pretrain_batch_size: 64}

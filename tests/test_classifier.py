@@ -27,7 +27,14 @@ def searched(tmp_path_factory):
     table.to_csv(folder / "tickets.csv", sep=";", index=False)
     (folder / "inbox.txt").write_text("\n".join(corpus.documents[:100]).replace(". ", "\n"))
     small = sets(
-        model="bag,feedforward", labels_per_class="2,4", lr=0.01, embedding_size=16, hidden_size=16, pretrain_epochs=3, dropout=0.4, layer_lr_decay=1
+        model="bag,feedforward",
+        labels_per_class="2,4",
+        lr=0.01,
+        embedding_size=16,
+        hidden_size=16,
+        pretrain_epochs=3,
+        dropout=0.4,
+        layer_lr_decay=1,
     )
     done = run_cli(
         "search",

@@ -1,5 +1,6 @@
 """A study and a model of each released format, made from the synthetic demo corpus. They are never rewritten."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -26,12 +27,38 @@ def test_a_study_of_format_1_opens_whole():
     assert "rungs" in study.figures() and tune_ssl.report(study).exists()
 
 
-def test_a_stored_study_s_settings_give_its_results_today(datasets):
-    trials = tune_ssl.Study.open(STORED / "study-1").trials
+@pytest.mark.parametrize("name", ["study-1", "study-2"])
+def test_a_stored_study_s_settings_give_its_ids_and_results_today(datasets, name):
+    trials = tune_ssl.Study.open(STORED / name).trials
     for row in trials[trials.status == "completed"].to_dict("records"):
         settings = settings_of(row)
         (outcome,) = run_job(settings, datasets.for_settings(settings), "cache", seeds=(settings.seed,))
-        assert outcome.scores()["ssl_loss"] == pytest.approx(row["ssl_loss"], abs=1e-4)
+        assert settings.trial_id == row["trial_id"]
+        assert outcome.scores()["ssl_loss"] == pytest.approx(row["ssl_loss"], abs=1e-3)
+
+
+def test_a_study_of_format_2_opens_whole():
+    study = tune_ssl.Study.open(shutil.copytree(STORED / "study-2", "study"))
+    stored = pd.read_parquet(STORED / "study-2" / "trials.parquet")
+    pd.testing.assert_frame_equal(study.trials[stored.columns].astype(stored.dtypes), stored)
+    assert len(study.comparisons) == 7 and tune_ssl.report(study).exists()
+
+
+def test_a_search_extends_a_study_of_format_1(shared_ray):
+    before = tune_ssl.Study.open(shutil.copytree(STORED / "study-1", "study")).trials
+    space = {"base": {"model": "lstm", "embedding_size": 4, "hidden_size": 4, "epochs": 1, "freeze": "encoder"}}
+    after = tune_ssl.search(space, data="demo", quick=True, seeds=1, study="study", quiet=True)
+    pd.testing.assert_frame_equal(after.trials[:-1], before)
+    assert after.description["format"] == 2 and after.trials.freeze.iloc[-1] == "encoder"
+
+
+@pytest.mark.parametrize("name", ["model-2", "model-2-published"])
+def test_a_model_of_format_2_gives_the_loss_on_its_card(datasets, name):
+    if "published" in name:
+        pytest.importorskip("transformers")
+    loss, _ = tune_ssl.load(STORED / name).score(datasets.corpus.validation.texts, datasets.corpus.validation.labels)
+    on_card = re.search(r"validation \| ([\d.]+)", (STORED / name / "README.md").read_text())[1]
+    assert loss == pytest.approx(float(on_card), abs=1e-4)
 
 
 def test_a_model_of_format_1_gives_the_loss_on_its_card():

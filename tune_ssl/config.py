@@ -103,7 +103,7 @@ class Settings(BaseModel):
     windowing: Literal["sliding", "adjacent"] = "sliding"
     """A window starts at every token; or where the one before ends, and a text's last one may be short."""
     extra_word: Literal["counted", "dropped"] = "counted"
-    """Whether, on the thesis's data, a sliding window needs one more word after it, which counts toward the vocabulary."""
+    """On the thesis's data, whether a sliding window needs one more word, which counts toward the vocabulary."""
     pretext_size: Annotated[int, Field(ge=10, le=MAX_WINDOWS)] | None = 25_000
     """Windows, sentences or translation pairs that are taken; `none` takes all."""
     pretext_train_share: Share = 0.8

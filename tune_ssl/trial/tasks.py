@@ -49,5 +49,5 @@ def build_task(stage: Stage, dataset: Dataset, pretrained: Mapping[str, Tensor] 
     if pretrained:
         encoder.load_state_dict(pretrained)
     if not stage.pretext and stage.network.model in MODELS:
-        encoder.vectors.narrow_to(torch.from_numpy(dataset.labeled_words))
+        encoder.vectors.narrow_to(torch.tensor(dataset.labeled_words))
     return task

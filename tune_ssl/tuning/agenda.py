@@ -121,6 +121,7 @@ class Agenda:
         request, corpus = self.request, self.corpus
         versions = {package: importlib.metadata.version(package) for package in RECORDED_PACKAGES}
         imports = {name: mark for each in self._foreseen for name, mark in self._datasets.fingerprints(each).items()}
+        names_files = any(map(self._datasets.imports.fingerprints, self._foreseen))
         return {
             "name": self.space.name,
             "commands": [request.command()],
@@ -135,7 +136,7 @@ class Agenda:
                 "fingerprints": corpus.fingerprints,
             },
             "imports": imports,
-            "folders": list(map(str, self._datasets.imports.folders)) if imports else [],
+            "folders": list(map(str, self._datasets.imports.folders)) if names_files else [],
             "cache": request.cache and without_secrets(str(request.cache_folder.local or request.cache)),
             "versions": {"python": platform.python_version(), "tune-ssl": tune_ssl.__version__, **versions},
         }
