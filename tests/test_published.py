@@ -111,7 +111,8 @@ def test_search_confirm_export_and_predict(shared_ray, kind, more):
     assert model.predict(["rain " * 500, "[MASK]", " "]).label.notna().tolist() == [True, True, False]
 
 
-def test_no_code_in_the_folder_runs(datasets):
+def test_no_code_from_the_folder_or_the_hub_runs(datasets, monkeypatch):
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda *_, **options: Path("ran").touch())
     publish("bert")
     Path("Net/own.py").write_text("open('ran', 'w')")
     naming = {"auto_map": {"AutoModel": "own.Model", "AutoConfig": "own.Config", "AutoTokenizer": ["own.T", "own.T"]}}

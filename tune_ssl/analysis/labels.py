@@ -17,7 +17,7 @@ MAX_LISTED = 3
 _ALWAYS_SHOWN = ("preset", "pretrained")
 
 _WORDS = {
-    "layer_lr_decay": "learning rate decay by layer",
+    "layer_lr_decay": "layer decay",
     "lr": "learning rate",
     "masked_tokens": "masked words",
     "pretext_size": "pretraining windows",

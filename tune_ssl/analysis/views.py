@@ -12,13 +12,13 @@ from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import OBJECTIVES, settings_of
 from tune_ssl.space.files import load_space
 
-MAX_BOXES = 12
+MAX_BOXES, MAX_BOX_LABEL = 12, 36
 MAX_LINES = 4
 MIN_BOX_SEEDS = 3
 
 
 def spread(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
-    """Each trial's gain, for a few variants that have enough seeds for a box plot."""
+    """Each trial's gain, for a few variants that have short names and enough seeds for a box plot."""
     repeated = compared.index[compared.seeds >= MIN_BOX_SEEDS]
     trials = completed(study)[completed(study).configuration_id.isin(repeated)]
     table = trials[["model", "seed", "ssl_performance"]].assign(
@@ -26,7 +26,7 @@ def spread(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     )
     return (
         table.loc[trials.sort_values([*study.varied, "seed"]).index]
-        if table.variant.nunique() <= MAX_BOXES
+        if table.variant.nunique() <= MAX_BOXES and (table.variant.astype("string").str.len() <= MAX_BOX_LABEL).all()
         else table[:0]
     )
 

@@ -19,7 +19,7 @@ HEAD = "head:"
 """Marks those among a checkpoint's weights."""
 SIGHTS = dict.fromkeys(MASKED_HEADS, "both_ways") | dict.fromkeys(("gpt2", "llama"), "forwards")
 """The kinds of network that are known to run in the training loop. Their code is all in `transformers` itself."""
-_NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config", "custom_pipelines")
+_NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config", "fusion_config")
 
 
 def library() -> ModuleType:

@@ -80,6 +80,7 @@ class Checkpoint:
                 attn_implementation="sdpa",
                 use_safetensors=True,
                 trust_remote_code=False,
+                use_kernels=False,  # By default it would fetch code for some layers from the Hub, and run it.
                 output_loading_info=True,
             )
             weights, missing = network.float().base_model.state_dict(), report["missing_keys"]

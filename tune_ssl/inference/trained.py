@@ -42,14 +42,14 @@ def trained_model(
             ran_on if ran_on.device == here.device and "bf16" not in {ran_on.precision} - {here.precision} else here
         )
         note(f"Training seed {settings.seed} again for its weights, on {job.hardware.device}.")
+        stage, error = stage_of(job), None
         with contextlib.closing(JobRunner(job, dataset, Claims(cache), "export", lanes=2).events()) as events:
-            (outcome,) = (event for event in events if isinstance(event, Outcome))
-        stage = stage_of(job)
-        entry = cache.read(stage.key)
+            for event in events:
+                error = event.error if isinstance(event, Outcome) else None
+                if entry := cache.read(stage.key):
+                    break  # The other arm may take longer, and is not wanted.
         if entry is None or not entry.tensors:
-            raise InputError(
-                f"Training it again failed: {outcome.error or 'it diverged'}. Try the study's own hardware."
-            )
+            raise InputError(f"Training it again failed: {error or 'it diverged'}. Try the study's own hardware.")
     config = ModelConfig(
         stage.network,
         dataset.classes,

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from tune_ssl.catalog import MODELS
 
 # Okabe and Ito's colours and two of Tol's, chosen to stay apart under the common forms of colour blindness.
-_PALETTE = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C7A00", "#332288", "#882255")
+_PALETTE = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C7A00", "#882255", "#332288")
 _COLOURS = dict(zip(MODELS, itertools.cycle(_PALETTE)))
 INK, FAINT = "#1f2933", "#e4e7eb"
 DIVERGING = [[0, "#b35806"], [0.5, "#f7f7f7"], [1, "#542788"]]

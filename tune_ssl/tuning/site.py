@@ -1,5 +1,6 @@
 """Where a search runs: on this machine, or on the workers of a cluster."""
 
+import functools
 import importlib.metadata
 import json
 import platform
@@ -86,21 +87,7 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
     promised = [resources for resources in promised if resources.get("GPU") or not wants_gpus]
     note(describe_cluster() + f" It may grow to {count(len(promised), 'worker')}." * bool(promised))
 
-    def wait(references: list[Any]) -> list[Any]:
-        next_note = time.monotonic() + 5
-        while ray.wait(references, num_returns=len(references), timeout=0.5)[1]:
-            if should_stop():
-                raise KeyboardInterrupt
-            if time.monotonic() > next_note:
-                hint = "" if _nodes(needed) else " None is up yet; `ray status` on the head shows what is starting."
-                note(f"Waiting for a {needed} worker, to time its steps.{hint}")
-                next_note = time.monotonic() + NOTE_SECONDS
-        try:
-            return ray.get(references)
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise InputError(f"A worker can't run tune-ssl: {cause}. Install this checkout on every node.") from error
-
+    wait = functools.partial(_answers, needed=needed, note=note, should_stop=should_stop)
     # A sliver of a GPU makes one visible, and fits beside the trials of other studies.
     on_a_worker: dict[str, Any] = {
         "num_cpus": 0,
@@ -146,6 +133,26 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
         epoch_seconds=lambda stages: wait([timer.remote(stages)])[0],
         is_cluster=True,
     )
+
+
+def _answers(
+    references: list[Any], needed: str, note: Callable[[str], None], should_stop: Callable[[], bool]
+) -> list[Any]:
+    import ray
+
+    next_note = time.monotonic() + 5
+    while ray.wait(references, num_returns=len(references), timeout=0.5)[1]:
+        if should_stop():
+            raise KeyboardInterrupt
+        if time.monotonic() > next_note:
+            hint = "" if _nodes(needed) else " None is up yet; `ray status` on the head shows what is starting."
+            note(f"Waiting for a {needed} worker, to time its steps.{hint}")
+            next_note = time.monotonic() + NOTE_SECONDS
+    try:
+        return ray.get(references)
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise InputError(f"A worker can't run tune-ssl: {cause}. Install this checkout on every node.") from error
 
 
 def describe_cluster() -> str:
