@@ -19,7 +19,7 @@ def faulty(folder):
 
     class Faulty(JobTrainable):
         def setup(self, config):
-            def build(stage, dataset):
+            def build(stage, dataset, pretrained):
                 with (folder / "started").open("a") as log:
                     print(stage.key, file=log)
                 lr, first_time = stage.schedule.lr, not Path(folder / "died").exists()
@@ -31,7 +31,7 @@ def faulty(folder):
                 shared = self.trial_resources.required_resources.get("GPU", 0) < 1
                 if lr == NEVER_FITS or (lr == NEEDS_A_WHOLE_GPU and shared):
                     raise torch.OutOfMemoryError("CUDA out of memory")
-                return build_task(stage, dataset)
+                return build_task(stage, dataset, pretrained)
 
             runner.build_task = build
             super().setup(config)

@@ -45,9 +45,9 @@ def test_each_configuration_is_fitted_to_its_own_text():
         for each in configurations("pretexts", set={"pretrain_on": ["unlabeled", "labeled"]})
     }
     assert (sizes["glove", "unlabeled"], sizes["glove", "labeled"], sizes["translate", "unlabeled"]) == (
-        50_000,
+        20_000,
         253,
-        29_999,
+        25_000,
     )
 
 

@@ -25,7 +25,7 @@ def _among_settings(settings: Settings, datasets: Datasets) -> str | None:
         return "freeze=encoder would keep random layers where only word vectors are pretrained; use freeze=embedding"
     limit = "window" if settings.window else "max_length"
     if settings.pretext == "masked" and not settings.mask_rate and settings.masked_tokens > getattr(settings, limit):
-        return f"masked_tokens is more than {limit}={getattr(settings, limit)}"
+        return f"masked_tokens can be up to {getattr(settings, limit)}, the {limit}; lower it, or raise that"
     return None
 
 
