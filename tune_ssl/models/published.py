@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import MASK, SPECIAL_TOKENS
-from tune_ssl.imported.architecture import HEAD, Architecture
+from tune_ssl.imported.architecture import HEAD, Architecture, library
+from tune_ssl.models.attention import in_fp32_on_a_cpu
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.vectors import WordVectors, dropout
@@ -16,6 +17,7 @@ from tune_ssl.models.words import PlaceHead
 
 OURS = len(SPECIAL_TOKENS)
 """A token's number here is its published one plus this."""
+ATTENTION = "tune_ssl"
 
 
 class Published(Encoder):
@@ -28,6 +30,9 @@ class Published(Encoder):
         self.architecture = Architecture.parse(shape.architecture or "")
         self.sight, self.network = self.architecture.sight, self.architecture.build().eval()
         self.feature_size = self.state_size = self.network.config.hidden_size
+        attentions = library().AttentionInterface()
+        attentions.register(ATTENTION, in_fp32_on_a_cpu(attentions["sdpa"]))
+        self.network.set_attn_implementation(ATTENTION)
 
     def make_vectors(self) -> WordVectors:
         """The network has its own."""

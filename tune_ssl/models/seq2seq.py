@@ -10,7 +10,7 @@ from tune_ssl.models.batch import Batch
 from tune_ssl.models.directions import Directions, read_each_way, side_by_side
 from tune_ssl.models.packed_gru import PackedGru
 from tune_ssl.models.vectors import WordVectors
-from tune_ssl.models.words import WordLogits, mean_over_words, word_loss
+from tune_ssl.models.words import WordLogits, likeliest, mean_over_words, word_loss
 
 
 class Seq2Seq(Encoder):
@@ -78,7 +78,7 @@ class AttentionDecoder(nn.Module):
             logits = self.logits(state)[:, 0]
             losses.append(word_loss(logits, target[:rows]))
             if step < targets.shape[1] or not self.training:
-                guess = logits.argmax(1)
+                guess = likeliest(logits)
                 guesses.append(guess)
         accuracy = None if self.training else mean_over_words(pad_sequence(guesses) == targets, targets)
         return Scores(mean_over_words(pad_sequence(losses), targets), accuracy)

@@ -1,9 +1,9 @@
 """Transformers on packed tokens. Only attention sees rows, in bands of like length."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import START
+from tune_ssl.models.attention import attend
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
 
@@ -32,7 +32,7 @@ class Block(nn.Module):
             # Each is (rows, heads, positions, size). Padding comes last, where a causal word never looks.
             queries, keys, values = band.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
             visible = None if self.causal else words[:, None, None]
-            heads = F.scaled_dot_product_attention(queries, keys, values, visible, is_causal=self.causal)
+            heads = attend(queries, keys, values, visible, is_causal=self.causal)
             attended.append(heads.transpose(1, 2).flatten(2))
         states = states + self.mix(batch.from_bands(attended))
         return states + self.dense(states)

@@ -42,7 +42,7 @@ class WordHeads(nn.Module):
     def forward(self, encoder: Encoder, batch: Batch, targets: Tensor) -> Scores:
         """`targets` is (rows, count)."""
         logits = self.logits(encoder(batch))
-        accuracy = None if self.training else mean_over_words(logits.argmax(2) == targets, targets)
+        accuracy = None if self.training else mean_over_words(likeliest(logits) == targets, targets)
         return Scores((word_loss(logits, targets) * (targets != PAD)).sum(1), accuracy)
 
 
@@ -90,13 +90,18 @@ def scores_by_row(logits: Tensor, targets: Tensor, rows: Tensor, batch: Batch, t
     zeros = real.new_zeros(len(batch.tokens))
     shares = real / zeros.index_add(0, rows, real).clamp(min=1)[rows]
     loss = zeros.index_add(0, rows, word_loss(logits, targets) * shares)
-    return Scores(loss, None if training else zeros.index_add(0, rows, (logits.argmax(1) == targets) * shares))
+    return Scores(loss, None if training else zeros.index_add(0, rows, (likeliest(logits) == targets) * shares))
 
 
 def mean_over_words(values: Tensor, targets: Tensor) -> Tensor:
     """(rows, count) to (rows,), without the places whose target is padding."""
     real = (targets != PAD).float()
     return (values * real).sum(1) / real.sum(1).clamp(min=1)
+
+
+def likeliest(logits: Tensor) -> Tensor:
+    """As `argmax` over the last dimension, which takes five times as long on a CPU."""
+    return logits.detach().max(-1).indices
 
 
 def word_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -121,4 +126,7 @@ class _WordLoss(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         probabilities, targets, loss = ctx.saved_tensors
         at_target = (gradient * (-loss).expm1()).to(probabilities.dtype)
-        return probabilities.mul_(gradient.to(probabilities.dtype)).scatter_(-1, targets, at_target), None
+        # `scatter_` would pass all of it through fp32 on a CPU.
+        places = torch.arange(0, probabilities.numel(), probabilities.shape[-1], device=targets.device)
+        probabilities.mul_(gradient.to(probabilities.dtype)).view(-1)[places + targets.flatten()] = at_target.flatten()
+        return probabilities, None

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import PAD, START
+from tune_ssl.models.attention import attend
 from tune_ssl.models.base import Encoder, Scores
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.packed_gru import PackedGru
@@ -35,13 +36,13 @@ class Translate(Pretext):
             memories = batch.in_bands(self.memory(self.encoder.states(batch)))
             translations = replace(batch, lengths=(batch.labels != PAD).sum(1))
             bands = zip(translations.in_bands(states), memories, batch.band_words, strict=True)
-            context = batch.from_bands([_attend(query, memory, words) for query, memory, words in bands])
+            context = batch.from_bands([_context(query, memory, words) for query, memory, words in bands])
         else:
             context = self.memory(self.encoder(batch)).float().index_select(0, batch.packing.row)
         logits = self.logits(self.merge(torch.cat([states, context], 1)).tanh())[:, 0]
         return scores_by_row(logits, batch.packed(batch.labels), batch.packing.row, batch, self.training)
 
 
-def _attend(queries: Tensor, memory: Tensor, words: Tensor) -> Tensor:
+def _context(queries: Tensor, memory: Tensor, words: Tensor) -> Tensor:
     queries, memory = queries[:, None], memory[:, None]  # One head.
-    return F.scaled_dot_product_attention(queries, memory, memory, words[:, None, None])[:, 0]
+    return attend(queries, memory, memory, words[:, None, None])[:, 0]
