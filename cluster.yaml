@@ -51,11 +51,13 @@ setup_commands:
   - test -x ~/venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/venv)
   - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster,transformers]'
   # Ray posts a record to its makers even with usage reports off, so that goes to a closed local port.
-  # The malloc settings are those that a private Ray gives its workers.
+  # The memory settings are those that a private Ray gives its workers.
   - >-
     echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
-    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_ARENA_MAX=1' > ~/.tune-ssl
+    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_ARENA_MAX=1
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0
+    ONEDNN_PRIMITIVE_CACHE_CAPACITY=256 LRU_CACHE_CAPACITY=16' > ~/.tune-ssl
   - grep -qxF '. ~/.tune-ssl' ~/.bashrc || echo '. ~/.tune-ssl' >> ~/.bashrc
 
 head_setup_commands:

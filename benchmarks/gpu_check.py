@@ -21,7 +21,7 @@ import numpy as np
 import torch
 
 from benchmarks import generated, speed
-from tests.helpers import PAIRS, RAGGED, curves, run_job, train, training_of
+from tests.helpers import PAIRS, RAGGED, curves, in_precision, run_job, train, training_of
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.catalog import MODELS
 from tune_ssl.corpus.dataset import Datasets
@@ -57,10 +57,12 @@ class Checks:
         }
         thawing = {"unfreeze_every": 1, "layer_lr_decay": 0.5, "epochs": 5}
         cases |= {f"{model} thawing": ("finetune", {"model": model, **thawing}) for model, _ in self.pairs}
+        # Past 3,072 tokens a step, a GPU sums an embedding's gradient by another kernel.
+        cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
         for name, (stage, changes) in cases.items():
             dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
-            pair = pair_of(settings, dataset, Hardware(self.device, precision))
-            training = training_of(getattr(pair, stage), dataset, open_one())
+            pair = pair_of(settings, dataset, self.hardware)
+            training = training_of(in_precision(getattr(pair, stage), precision), dataset, open_one())
             losses = np.array(train(training).epochs)[:, :2]
             training.close()
             yield name, losses

@@ -19,7 +19,6 @@ import torch
 from tune_ssl import Study
 from tune_ssl.training.hardware import detect
 from tune_ssl.tuning.runtime import WORKER_ENVIRONMENT
-from tune_ssl.tuning.shares import Machine
 from tune_ssl.wording import duration
 
 Row = tuple[str, str, str, str, str]
@@ -29,7 +28,7 @@ NO_GPU = "needs a GPU"
 def hardware() -> str:
     chip = torch.cuda.get_device_name() if torch.cuda.is_available() else torch.cpu.get_capabilities()["cpu_name"]
     versions = f"torch {torch.__version__}, Python {platform.python_version()}"
-    return f"{Machine.here()} ({chip}), {detect().precision}, {versions}"
+    return f"{chip}, {os.cpu_count()} cores, {detect().precision}, {versions}"
 
 
 def timed(*arguments: object, environment: dict[str, str] | None = None) -> tuple[float, str]:

@@ -73,6 +73,7 @@ def corpus(**shape: float) -> Datasets:
 
 def main(wanted: list[str]) -> None:
     torch.set_num_threads(1)
+    torch.ones(2**30)  # The heap keeps these pages, so that no case pays for touching them first.
     usual, rate, base = corpus(), matrix_rate(), Settings(batch_size=256, pretext_size=12_000, max_length=1000)
     tables = {
         "Encoder": {

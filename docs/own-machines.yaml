@@ -24,7 +24,9 @@ setup_commands:
   - >-
     echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
-    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_ARENA_MAX=1' > ~/.tune-ssl
+    MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_ARENA_MAX=1
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0
+    ONEDNN_PRIMITIVE_CACHE_CAPACITY=256 LRU_CACHE_CAPACITY=16' > ~/.tune-ssl
   - grep -qxF '. ~/.tune-ssl' ~/.bashrc || echo '. ~/.tune-ssl' >> ~/.bashrc
 
 # Studies live in ~/studies on the head, and stay there after `ray down`.

@@ -2,6 +2,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,11 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return value
+
+
+def in_precision(stage, precision):
+    """`pair_of` would keep a stage as small as the tests' in fp32."""
+    return replace(stage, hardware=replace(stage.hardware, precision=precision))
 
 
 def training_of(stage, dataset, lane=None, pretrained=None):

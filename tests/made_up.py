@@ -39,7 +39,7 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
         "versions": {},
     }
     writer = StudyWriter(Place.of(folder), description, None)
-    for settings in (trial for configuration in configurations for trial in configuration.trials()):
+    for settings in (each.settings.replace(seed=seed) for each in configurations for seed in each.seeds):
         supervised, ssl = losses(settings)
         wanted = status(settings)
         ssl = float("nan") if wanted == "diverged" else ssl

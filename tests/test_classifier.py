@@ -89,6 +89,7 @@ def test_an_export_gives_the_validation_loss_that_its_trial_recorded(study, sear
         "tokenizer.json",
     }
     card = (folder / "README.md").read_text()
+    assert f"\n{tune_ssl.load(folder).tokens_read} tokens" in card
     assert "not confirmed" in card and "| test" not in card and "````json" in card
 
 
@@ -127,6 +128,14 @@ def test_predict_keeps_every_row_in_order_and_formulas_as_text(model):
     np.testing.assert_allclose(pd.to_numeric(table.probability), in_python.probability, rtol=1e-5)
     assert run_cli("predict", model, input=Path("new.csv").read_text()).stdout == done.stdout
     assert len(run_cli("predict", model, "-", input="rain, wind\n\ncash, pay\n").stdout.splitlines()) == 4
+
+
+@pytest.mark.parametrize("method", ["predict", "probabilities"])
+def test_one_text_is_one_row_and_a_table_is_refused(model, method):
+    call = getattr(tune_ssl.load(model), method)
+    pd.testing.assert_frame_equal(call("rain wind"), call(["rain wind"]))
+    with pytest.raises(InputError, match="Pass its column"):
+        call(pd.DataFrame({"text": ["rain"]}))
 
 
 def test_a_model_loads_without_ray(model):

@@ -49,6 +49,12 @@ def test_each_unedited_placeholder_stops_the_launcher_s_reading(path):
             yaml.safe_load(edited(path, leave=number))
 
 
+@both_files
+def test_nodes_get_the_memory_settings_of_a_private_ray(path):
+    words = " ".join(config_of(path)["setup_commands"]).replace("'", " ").split()
+    assert {f"{name}={value}" for name, value in runtime.WORKER_ENVIRONMENT.items()} <= set(words)
+
+
 def test_a_study_over_several_nodes_survives_losing_one(capsys):
     space = {"fixed": SMALL | {"epochs": 30}, "axes": {"lr": [0.01, 0.02], "model": ["gru", "seq2seq"]}, "seeds": 2}
     alone = tune_ssl.search(space, data="demo", study="alone/study", quiet=True)

@@ -5,10 +5,9 @@ import pytest
 import torch
 
 from benchmarks.gpu_check import Checks
-from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, run_job, train, training_of
+from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, in_precision, run_job, train, training_of
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.catalog import MODELS, PRETEXTS
-from tune_ssl.training.record import Hardware
 from tune_ssl.trial.conflicts import conflict
 from tune_ssl.trial.stages import pair_of
 
@@ -37,7 +36,7 @@ def test_a_pair_goes_through_a_trial(datasets, model, pretext):
 def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets, model, pretext):
     settings = RAGGED.replace(model=model, pretext=pretext, epochs=1)
     dataset = datasets.for_settings(settings)
-    exact, rounded = (pair_of(settings, dataset, Hardware("cpu", each)).pretrain for each in ("fp32", "bf16"))
+    exact, rounded = (in_precision(pair_of(settings, dataset, CPU).pretrain, each) for each in ("fp32", "bf16"))
     replayed = train(training_of(rounded, dataset, ReplayLane())).epochs
     np.testing.assert_array_equal(replayed, train(training_of(rounded, dataset, FixedShapeLane())).epochs)
     precise = train(training_of(exact, dataset, FixedShapeLane())).epochs

@@ -19,6 +19,18 @@ def test_plans_count_the_thesis_s_trials(space, trials):
     assert plan.trials == plan.trials_to_run == trials and plan.seconds > 0
 
 
+@pytest.mark.parametrize(("given", "configurations"), [({}, 1), ({"axes": {"batch_size": [64, 128, 256]}}, 3)])
+def test_a_given_batch_size_is_not_fitted(given, configurations):
+    plan = tune_ssl.plan({"fit": ["batch_size"], **given}, data="demo", quick=True, set={"model": "bag"})
+    assert plan.configurations == configurations
+
+
+def test_data_takes_one_value_of_a_setting_and_spaces_prints_a_copy():
+    assert "model takes one value" in run_cli("data", "--data", "demo", "--set", "model=gru,bag").stderr
+    assert run_cli("spaces", "starter").stdout == tune_ssl.spaces("starter")
+    assert tune_ssl.spaces()["starter"] in tune_ssl.spaces("starter")
+
+
 def test_flips_share_stages():
     plan = json.loads(run_cli("plan", "--space", "one_at_a_time", "--data", "demo", "--quick", "--json").stdout)
     assert plan["trials"] == 63 and plan["stages"] < 3 * 63 and plan["seconds"] > 0

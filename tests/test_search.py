@@ -51,6 +51,7 @@ def test_a_study_holds_typed_rows_and_shared_stages_run_once(dataset, started):
     trials, epochs = (pd.read_parquet(study.path / f"{name}.parquet") for name in ("trials", "epochs"))
     assert trials.dtypes.to_dict() == TABLES["trials"]
     assert trials.status.value_counts().to_dict() == {"completed": 6, "diverged": 6}
+    assert trials.error.dropna().str.endswith("Lower pretrain_lr.").all()
     assert set(trials.data) == {"demo (synthetic)"} == {epochs.attrs["data"]}
 
     done = trials[trials.status == "completed"].set_index("trial_id")
@@ -179,6 +180,19 @@ def test_a_time_budget_stops_cleanly(capsys):
     study = tune_ssl.search(SPACE, data="demo", set={"epochs": 100_000}, time_budget="8s")
     assert study.trials.empty and not study.running
     assert "time budget ran out with 2 trials left" in capsys.readouterr().out
+
+
+def test_a_finished_study_takes_another_objective(instant):
+    before, after = search(), search(objective="ssl_loss")
+    assert after.description["objective"] == tune_ssl.status(after.path)["objective"] == "ssl_loss"
+    assert_same_results(after, before)
+
+
+def test_a_study_without_trials_drops_the_reference_of_its_earlier_data(instant):
+    fresh, abandoned = search(), search(study="abandoned", time_budget="0.001s")
+    assert abandoned.trials.empty
+    fresh.reference.assign(accuracy=0.0).to_parquet(abandoned.path / "reference.parquet")
+    assert search(study="abandoned").reference.accuracy.equals(fresh.reference.accuracy)
 
 
 def test_a_study_refuses_other_data_and_quick(instant):

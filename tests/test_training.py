@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, train, training_of
+from tests.helpers import CPU, TINY, in_precision, train, training_of
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.catalog import MODELS
 from tune_ssl.training.adam import Adam
-from tune_ssl.training.record import Epoch, Hardware, History, Schedule
+from tune_ssl.training.record import Epoch, History, Schedule
 from tune_ssl.trial.stages import pair_of
 
 every_stage = pytest.mark.parametrize(
@@ -16,14 +16,14 @@ every_stage = pytest.mark.parametrize(
 )
 
 
-def stage_of(dataset, model="gru", name="supervised", hardware=CPU, **settings):
-    return getattr(pair_of(TINY.replace(model=model, **settings), dataset, hardware), name)
+def stage_of(dataset, model="gru", name="supervised", precision="fp32", **settings):
+    return in_precision(getattr(pair_of(TINY.replace(model=model, **settings), dataset, CPU), name), precision)
 
 
 @every_stage
 def test_the_loss_falls_and_bf16_stays_close_to_fp32(dataset, model, name):
     exact, rounded = (
-        train(training_of(stage_of(dataset, model, name, Hardware("cpu", precision), epochs=4), dataset))
+        train(training_of(stage_of(dataset, model, name, precision, epochs=4), dataset))
         for precision in ("fp32", "bf16")
     )
     assert exact.epochs[-1].train_loss < exact.epochs[0].train_loss
@@ -36,7 +36,7 @@ def test_the_loss_falls_and_bf16_stays_close_to_fp32(dataset, model, name):
 def test_the_gpu_s_step_can_be_recorded_and_replayed_and_never_reads_a_value_on_the_host(
     dataset, model, name, precision
 ):
-    stage = stage_of(dataset, model, name, Hardware("cpu", precision))
+    stage = stage_of(dataset, model, name, precision)
     assert (
         train(training_of(stage, dataset, ReplayLane())).epochs
         == train(training_of(stage, dataset, FixedShapeLane())).epochs

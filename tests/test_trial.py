@@ -74,12 +74,23 @@ def test_a_setting_moves_the_keys_of_the_stages_it_reaches(datasets, name):
     assert moved(*(pair_of(each, datasets.for_settings(each), CPU) for each in (base, changed))) == expected
 
 
+def test_small_steps_stay_in_fp32_on_a_cpu_in_both_arms_alike(dataset):
+    def precisions(device, **changes):
+        pair = pair_of(TINY.replace(hidden_size=256, **changes), dataset, Hardware(device, "bf16"))
+        return [stage.hardware.precision for stage in (pair.supervised, pair.pretrain, pair.finetune)]
+
+    assert precisions("cpu", batch_size=4, pretrain_batch_size=200) == ["fp32", "bf16", "fp32"]
+    assert precisions("cpu", batch_size=256, pretrain_batch_size=4) == ["bf16", "fp32", "bf16"]
+    assert precisions("cuda", batch_size=4) == ["bf16"] * 3
+
+
 def test_keys_move_with_the_vocabulary_the_hardware_and_the_code(datasets, dataset, monkeypatch):
     pair = pair_of(TINY, dataset, CPU)
     fewer_words = datasets.for_settings(TINY.replace(pretext_size=100))
     assert fewer_words.vocabulary != dataset.vocabulary
     assert moved(pair, pair_of(TINY, fewer_words, CPU)) == ALL
-    assert moved(pair, pair_of(TINY, dataset, Hardware("cpu", "bf16"))) == ALL
+    wide = TINY.replace(hidden_size=1024)
+    assert moved(*(pair_of(wide, dataset, Hardware("cpu", each)) for each in ("fp32", "bf16"))) == ALL
     assert moved(pair, pair_of(TINY, dataset, Hardware("cuda", "fp32"))) == ALL
     monkeypatch.setattr(stages, "CODE_VERSION", -1)
     assert moved(pair, pair_of(TINY, dataset, CPU)) == ALL

@@ -252,6 +252,8 @@ def parse_value(name: str, given: object) -> Value:
     adapter, schema, value = _adapter(name), schema_of(name), given
     if isinstance(value, str | os.PathLike):
         value = _from_text(name, os.fspath(value).strip())
+    if isinstance(value, list | tuple | dict):
+        raise InputError(f"{name} takes one value here, and was given several.")
     try:
         # pydantic would take True for the number 1.
         return adapter.validate_python(str(value) if isinstance(value, bool) else value)

@@ -137,9 +137,7 @@ def export(
         *[("test", corpus.test)] * bool(len(confirmed) and len(corpus.test)),
     ):
         scores[f"{split}_loss"], scores[f"{split}_accuracy"] = model.score(part.texts, part.labels)
-    card = model_card(
-        settings, arm, f"{source.place.name} ({source.caption})", model.labels, scores, bool(len(confirmed))
-    )
+    card = model_card(settings, arm, f"{source.place.name} ({source.caption})", model, scores, bool(len(confirmed)))
     for file, content in ({CARD_FILE: card.encode()} | model.files()).items():
         (Place.of(target) / file).write(content)
     out.print(

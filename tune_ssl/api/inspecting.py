@@ -10,7 +10,7 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.summary import summarize
-from tune_ssl.errors import InputError
+from tune_ssl.errors import InputError, unknown
 from tune_ssl.space.files import built_in_spaces, load_space
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.conflicts import conflict
@@ -29,9 +29,14 @@ def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None
     return summarize(datasets.corpus, datasets.for_settings(settings))
 
 
-def spaces() -> dict[str, str]:
-    """The built-in spaces and what each is for."""
-    return {name: load_space(name).description for name in built_in_spaces()}
+def spaces(name: str | None = None) -> dict[str, str] | str:
+    """The built-in spaces and what each is for; or the YAML of the named one."""
+    built_in = built_in_spaces()
+    if name is None:
+        return {each: load_space(each).description for each in built_in}
+    if name not in built_in:
+        raise InputError(unknown("space", name, built_in))
+    return built_in[name].read_text("utf-8")
 
 
 def cache(cache: str | Path | None = None, *, prune: bool = False, keep: str | None = None) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from tune_ssl.cli.options import (
     DATA,
     JOBS_API,
     SEARCH,
-    SET,
     TEXTS,
     Json,
     StudyName,
@@ -70,7 +69,7 @@ def plan(space: Space, as_json: Json = False, **options: Any) -> None:
 
 
 @app.command(help="Show what the data options read.")
-@taking(DATA, SET)
+@taking(DATA, {"set": option(list[str], "KEY=VALUE", "Give a setting one value, such as window=20.")})
 def data(as_json: Json = False, **options: Any) -> None:
     from tune_ssl.terminal.summaries import data_text
 
@@ -79,13 +78,11 @@ def data(as_json: Json = False, **options: Any) -> None:
 
 @app.command(help="List the built-in spaces, or print one to copy.")
 def spaces(name: Annotated[str | None, Argument(metavar="NAME", help="The space to print.")] = None) -> None:
-    from tune_ssl.space.files import built_in_spaces, find_space, load_space
-
-    if name:
-        load_space(name)
-        sys.stdout.buffer.write(find_space(name).read_bytes())
+    found = tune_ssl.spaces(name)
+    if isinstance(found, str):
+        sys.stdout.buffer.write(found.encode())
     else:
-        print("\n".join(f"{space:16}{load_space(space).description}" for space in built_in_spaces()))
+        print("\n".join(f"{space:16}{description}" for space, description in found.items()))
 
 
 @app.command(help="Show a study's progress and its best so far, also while it runs.")
@@ -193,7 +190,7 @@ def stop(study: StudyName, **options: Any) -> None:
 @app.command(help="Copy a study from a cluster or a URI, and write its report.")
 @taking(JOBS_API)
 def fetch(
-    study: StudyName,
+    study: Annotated[str, Argument(metavar="STUDY", help="The study's name on the cluster, or its URI.")],
     folder: Annotated[str | None, Argument(metavar="DIR", help="By default studies/<name>.")] = None,
     **options: Any,
 ) -> None:

@@ -25,7 +25,6 @@ StudyPath = Annotated[str, Argument(metavar="STUDY", help="The study's folder or
 StudyName = Annotated[str, Argument(metavar="STUDY", help="The study's name on the cluster, as `studies` lists it.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
-SET = {"set": option(list[str], "KEY=VALUE", "Fix a setting, or give it a list: model=gru,seq2seq.")}
 CACHE = {"cache": option(str, "DIR|URI", "Finished stages. By default .cache beside the studies.")}
 CLUSTER = {"address": option(str, "HOST:PORT", "A Ray cluster, or local. By default the one that this machine heads.")}
 JOBS_API = {"address": option(str, "URL", "The cluster's Jobs API. By default http://127.0.0.1:8265.")}
@@ -48,7 +47,7 @@ DATA = {
 }
 SEARCH = {
     **DATA,
-    **SET,
+    "set": option(list[str], "KEY=VALUE", "Fix a setting, or give it a list: model=gru,seq2seq."),
     "quick": flag("--quick", "Small models and few epochs, for a laptop."),
     "seeds": option(int, "N", "Paired repeats of each configuration, seeds 0 to N-1."),
     "algorithm": option(str, "NAME", "grid, random or optuna. By default the space's own."),
@@ -59,7 +58,7 @@ SEARCH = {
     "time_budget": option(str, "TIME", "Stop after this long, such as 30m or 2h."),
     "study": option(str, "DIR|URI", "Where the study lives. By default studies/<space>."),
     **CACHE,
-    "precision": option(str, "NAME", "fp32, bf16, or auto (the default): bf16 where the hardware has it."),
+    "precision": option(str, "NAME", "fp32, bf16 where that is quicker, or auto (the default): by the hardware."),
     "cpus_per_trial": option(int, "N", "Cores for each configuration. By default sized to fit."),
     "gpus_per_trial": option(float, "SHARE", "Its share of a GPU. By default sized to fit."),
 }

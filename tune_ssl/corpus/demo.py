@@ -16,16 +16,17 @@ TOPICS = {
     "money": ("pay price cash", "remit fare coins"),
 }
 FILLERS = ["the", "a", "my", "our", "and", "with", "for", "about", "very", "again", "today", "please"]
+SEED = 0
 TOPIC_WORD_SHARE = 0.7
 TRAIN_ROWS, VALIDATION_ROWS = 256, 512
 DOCUMENTS, SENTENCES_A_DOCUMENT, SENTENCE_LENGTH = 5_000, 4, 36
 PAIRS, PAIR_LENGTH = 30_000, 8
 
 
-def demo_corpus(seed: int = 0, shuffled: bool = False) -> Corpus:
+def demo_corpus(shuffled: bool = False) -> Corpus:
     """With `shuffled`, the unlabeled words are dealt out anew across the corpus, which leaves nothing to learn."""
     # RandomState's streams are frozen, so the corpus is the same under every version of NumPy.
-    rng = np.random.RandomState(seed)
+    rng = np.random.RandomState(SEED)
     names = list(TOPICS)
     topic_words = np.array([" ".join(sets).split() for sets in TOPICS.values()], dtype=object)
     both_sets = topic_words.shape[1]
@@ -53,7 +54,7 @@ def demo_corpus(seed: int = 0, shuffled: bool = False) -> Corpus:
     foreign = {word: (word if shuffled else meanings.get(word, word))[::-1] + "o" for word in [*meanings, *FILLERS]}
     return Corpus(
         name="demo-shuffled (synthetic)" if shuffled else "demo (synthetic)",
-        origin=f"generated from seed {seed}",
+        origin=f"generated from seed {SEED}",
         train=train,
         validation=validation,
         documents=[". ".join(map(" ".join, document)) + "." for document in documents],

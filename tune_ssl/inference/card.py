@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from tune_ssl.config import Settings
+from tune_ssl.inference.model import Model
 
 CARD_FILE = "README.md"
 
 
 def model_card(
-    settings: Settings, arm: str, source: str, labels: list[str], scores: Mapping[str, Any], confirmed: bool
+    settings: Settings, arm: str, source: str, model: Model, scores: Mapping[str, Any], confirmed: bool
 ) -> str:
+    labels = model.labels
     starts = {
         "started from published weights": settings.pretrained,
         "started from a file of word vectors": settings.vectors,
@@ -40,7 +42,7 @@ def model_card(
         *rows,
         "",
         "Its settings, seed and epoch were picked on the validation split, which flatters that row. It reads the first",
-        f"{settings.max_length} tokens of a text, and picks one of its labels even for a text that fits none.",
+        f"{model.tokens_read} tokens of a text, and picks one of its labels even for a text that fits none.",
         "The published network's license applies."
         if settings.pretrained
         else "`tokenizer.json` holds words of the training text.",

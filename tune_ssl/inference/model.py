@@ -47,9 +47,9 @@ class Model:
             encoder = build_encoder(config.network, config.vocabulary_size, config.width, own)
             self._classifier = Classifier(encoder, len(config.labels)).eval()
         self._classifier.load_state_dict(safetensors.torch.load(weights))
-        self._length = config.max_length if encoder.reads_any_length else config.width
+        self.tokens_read = config.max_length if encoder.reads_any_length else config.width
         self._tokenizer = plain_tokenizer(tokenizer)
-        self._tokenizer.enable_truncation(self._length)
+        self._tokenizer.enable_truncation(self.tokens_read)
         self._first_number = len(SPECIAL_TOKENS) if config.network.architecture else 0
         hardware = detect()
         self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
@@ -71,31 +71,27 @@ class Model:
 
     def predict(self, texts: str | Iterable[str]) -> pd.DataFrame:
         """A row for each text, in order: the likeliest `label` and its `probability`. A blank text has neither."""
-        tables = [table for _, table in self.predict_chunks([texts] if isinstance(texts, str) else texts)]
+        tables = [table for _, table in self.predict_chunks(texts)]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"label": [], "probability": []})
 
-    def predict_chunks(self, texts: Iterable[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
+    def predict_chunks(self, texts: str | Iterable[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
         """As `predict`, some thousand texts at a time."""
-        if isinstance(texts, pd.DataFrame):
-            raise InputError("predict takes texts, not a whole table. Pass its column, such as table['text'].")
-        remaining = map(as_text, texts)
+        remaining = _each_text(texts)
         while chunk := list(itertools.islice(remaining, CHUNK_TEXTS)):
             scores = self.log_probabilities(chunk)
             labels = pd.array(self.labels, "string")[scores.argmax(1)]
             table = pd.DataFrame({"label": labels, "probability": np.exp(scores.max(1).astype(float))})
             yield chunk, table.where(pd.Series([bool(text.strip()) for text in chunk]))
 
-    def probabilities(self, texts: Sequence[str]) -> pd.DataFrame:
+    def probabilities(self, texts: str | Iterable[str]) -> pd.DataFrame:
         """A row for each text, and a column for each label."""
-        return pd.DataFrame(
-            np.exp(self.log_probabilities(list(map(as_text, texts))).astype(float)), columns=self.labels
-        )
+        return pd.DataFrame(np.exp(self.log_probabilities(list(_each_text(texts))).astype(float)), columns=self.labels)
 
     @torch.no_grad()
     def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
         scores = torch.empty(len(texts), len(self.labels), device=self._device)
         if texts:
-            starts = [well_formed(text[: self._length * CHARACTERS_A_TOKEN]) for text in texts]
+            starts = [well_formed(text[: self.tokens_read * CHARACTERS_A_TOKEN]) for text in texts]
             rows = [each.ids for each in self._tokenizer.encode_batch_fast(starts, add_special_tokens=False)]
             examples = Examples.unlabeled(
                 padded(
@@ -117,6 +113,12 @@ class Model:
         return -float(scores[np.arange(len(targets)), targets].mean(dtype=float)), float(
             (scores.argmax(1) == targets).mean()
         )
+
+
+def _each_text(texts: str | Iterable[str]) -> Iterator[str]:
+    if isinstance(texts, pd.DataFrame):
+        raise InputError("A model takes texts, not a whole table. Pass its column, such as table['text'].")
+    return map(as_text, [texts] if isinstance(texts, str) else texts)
 
 
 def load(path: str | Path) -> Model:

@@ -52,6 +52,11 @@ class Packing:
         return bands
 
 
+def before(values: Tensor, sizes: list[int]) -> Tensor:
+    """For each place past the first position, the value of its row's place before."""
+    return torch.cat([values[:0], *(piece[:size] for piece, size in zip(values.split(sizes), sizes[1:], strict=False))])
+
+
 @dataclass(frozen=True)
 class Batch:
     tokens: Tensor

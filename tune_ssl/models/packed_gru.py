@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tune_ssl.models.batch import before
+
 
 class PackedGru(nn.GRUCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.GRU`."""
@@ -83,8 +85,7 @@ class _Recurrence(torch.autograd.Function):
             if position:
                 by_position[0][position - 1][: sizes[position]].addcmul_(of_state, kept).addmm_(of_u, weight)
 
-        previous = [state[:size] for state, size in zip(states.split(sizes), sizes[1:], strict=False)]
-        of_weight = slopes[sizes[0] :].T @ torch.cat([states[:0], *previous])
+        of_weight = slopes[sizes[0] :].T @ before(states, sizes)
         of_bias = slopes.sum(0)
         # x and u have the same gradient, but for the reset gate that only u[2] passes through.
         torch.mul(by_x_candidate, of_states, out=by_candidate)

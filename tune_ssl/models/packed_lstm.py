@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tune_ssl.models.batch import before
+
 
 class PackedLstm(nn.LSTMCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.LSTM`."""
@@ -14,11 +16,6 @@ class PackedLstm(nn.LSTMCell):
         """(places, input_size) to (places, hidden_size): the state after each token."""
         projected = F.linear(inputs, self.weight_ih, self.bias_ih + self.bias_hh)
         return _Recurrence.apply(projected, self.weight_hh.to(projected.dtype), sizes)
-
-
-def _before(values: Tensor, sizes: list[int]) -> Tensor:
-    """For each place past the first position, the value of its row's place before."""
-    return torch.cat([values[:0], *(piece[:size] for piece, size in zip(values.split(sizes), sizes[1:], strict=False))])
 
 
 class _Recurrence(torch.autograd.Function):
@@ -60,7 +57,7 @@ class _Recurrence(torch.autograd.Function):
         by_admit, by_forget, by_candidate, by_show = slopes.chunk(4, 1)
         aten.sigmoid_backward(candidate, admit, grad_input=by_admit)
         by_forget[:first].zero_()
-        aten.sigmoid_backward(_before(cells, sizes), forget[first:], grad_input=by_forget[first:])
+        aten.sigmoid_backward(before(cells, sizes), forget[first:], grad_input=by_forget[first:])
         aten.tanh_backward(admit, candidate, grad_input=by_candidate)
         aten.sigmoid_backward(squashed, show, grad_input=by_show)
 
@@ -82,4 +79,4 @@ class _Recurrence(torch.autograd.Function):
             of_three.mul_(of_cell[:, None])
             of_show.mul_(of_state)
             later = of_u, of_cell, kept
-        return slopes, slopes[first:].T @ _before(states, sizes), None
+        return slopes, slopes[first:].T @ before(states, sizes), None

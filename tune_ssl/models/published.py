@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import MASK, SPECIAL_TOKENS
 from tune_ssl.imported.architecture import HEAD, Architecture, library
-from tune_ssl.models.attention import in_fp32_on_a_cpu
+from tune_ssl.models.attention import with_quick_kernels
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.vectors import WordVectors, dropout
@@ -31,7 +31,7 @@ class Published(Encoder):
         self.sight, self.network = self.architecture.sight, self.architecture.build().eval()
         self.feature_size = self.state_size = self.network.config.hidden_size
         attentions = library().AttentionInterface()
-        attentions.register(ATTENTION, in_fp32_on_a_cpu(attentions["sdpa"]))
+        attentions.register(ATTENTION, with_quick_kernels(attentions["sdpa"]))
         self.network.set_attn_implementation(ATTENTION)
 
     def make_vectors(self) -> WordVectors:

@@ -29,7 +29,7 @@ def _setting_type(name: str) -> str:
     schema = schema_of(name)
     if schema["type"] == "integer":
         return "Int64" if schema["optional"] and name not in FOLLOWS else "int64"
-    return {"number": "float64", "string": "string", "boolean": "bool"}[schema["type"]]
+    return {"number": "float64", "string": "string"}[schema["type"]]
 
 
 SCORES = dict.fromkeys(

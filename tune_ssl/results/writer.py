@@ -83,6 +83,8 @@ class StudyWriter:
             self.description["folders"] = list(
                 dict.fromkeys(description["folders"] + existing.description.get("folders", []))
             )
+        if existing and not len(existing.trials):  # Such a study takes any data, and this may be of other data.
+            (folder / "reference.parquet").delete()
         text = yaml.safe_dump(self.description, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
         (folder / schema.DESCRIPTION_FILE).write(text.encode())
         if not (folder / "trials.parquet").exists():

@@ -93,7 +93,8 @@ def _design(given: Mapping[str, Any]) -> Design:
     for name, axis in (sections["fixed"] | sections["for_each"] | sections["axes"]).items():
         if name not in design.axes:
             design = design.with_axis(name, axis)
-    return design.fitting(_fit(given))
+    # A given `pretext_size` is the most that fitting may take. A given `batch_size` stands.
+    return design.fitting(tuple(name for name in _fit(given) if name != "batch_size" or name not in names))
 
 
 def _base(given: Any) -> dict[str, Value]:

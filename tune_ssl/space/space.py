@@ -51,9 +51,6 @@ class Configuration:
     def id(self) -> str:
         return self.settings.configuration_id
 
-    def trials(self) -> list[Settings]:
-        return [self.settings.replace(seed=seed) for seed in self.seeds]
-
 
 @dataclass(frozen=True)
 class Design:

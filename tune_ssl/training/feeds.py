@@ -46,9 +46,12 @@ class Feed:
         packing = Packing.for_lengths(self._places[rows], self.device)
         return self._gather(torch.from_numpy(rows).to(self.device), packing)
 
-    def _batches(self, order: np.ndarray) -> np.ndarray:
+    def _filled(self, order: np.ndarray) -> np.ndarray:
         """(steps, batch_size) example numbers."""
-        table = np.pad(order, (0, -len(order) % self.batch_size), constant_values=self.filler).reshape(self.steps, -1)
+        return np.pad(order, (0, -len(order) % self.batch_size), constant_values=self.filler).reshape(self.steps, -1)
+
+    def _batches(self, order: np.ndarray) -> np.ndarray:
+        table = self._filled(order)
         return np.take_along_axis(table, np.argsort(-self._places[table], axis=1, kind="stable"), axis=1)
 
     def _gather(self, rows: Tensor, packing: Packing) -> Serving:
@@ -70,8 +73,9 @@ class FixedShapeFeed(Feed):
         super().__init__(examples, batch_size, device)
         longest = np.full(self.batch_size, examples.places.min())
         if examples.places.max() > longest[0]:
+            places = self._places.astype(np.int32)
             for order in orders:
-                longest = np.maximum(longest, self._places[self._batches(order)].max(0))
+                longest = np.maximum(longest, np.sort(places[self._filled(order)]).max(0)[::-1])
         self._packing = Packing.for_lengths(longest, device)
         self._table = torch.zeros(self.steps, self.batch_size, dtype=torch.long, device=device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)

@@ -9,7 +9,13 @@ from typing import ClassVar, Protocol
 import torch
 from torch import Tensor
 
+from tune_ssl.training.hardware import is_out_of_memory
+
 Step = Callable[[], None]
+
+
+class CaptureError(RuntimeError):
+    """A failed capture can leave torch's allocator in the middle of it, so the process has to end."""
 
 
 class Lane(Protocol):
@@ -102,10 +108,17 @@ class GraphLane:
             step()
             for tensor, value in zip(changed, before, strict=True):
                 tensor.detach().copy_(value)
+            before.clear()
         graph = torch.cuda.CUDAGraph()
         graph.register_generator_state(generator)
-        with torch.cuda.graph(graph, stream=self._stream):
-            step()
+        try:
+            with torch.cuda.graph(graph, stream=self._stream):
+                step()
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
+            cause = str(error.__context__ or error).partition("\n")[0]
+            raise CaptureError(f"A step can't be a CUDA graph; it may not read values on the host: {cause}") from error
         return graph.replay
 
     def submit(self, steps: Iterable[Step]) -> None:

@@ -19,7 +19,8 @@ def rows_of(job: Job, outcomes: Sequence[Outcome]) -> Rows:
         status = "failed"
     elif last.diverged:
         stage = last.diverged[0]
-        status, error = "diverged", f"The {stage} stage diverged in epoch {len(histories[stage].epochs)}. Lower lr."
+        rate = "pretrain_lr" if stage == "pretrain" else "lr"
+        status, error = "diverged", f"The {stage} stage diverged in epoch {len(histories[stage].epochs)}. Lower {rate}."
     else:
         status = "completed" if last.level == FULL_LEVEL else "pruned"
     if last.level != FULL_LEVEL:

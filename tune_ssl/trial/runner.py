@@ -16,7 +16,7 @@ from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.errors import StorageError
 from tune_ssl.training.hardware import is_out_of_memory
-from tune_ssl.training.lanes import open_lane
+from tune_ssl.training.lanes import CaptureError, open_lane
 from tune_ssl.training.loop import Training
 from tune_ssl.trial.cache import Entry
 from tune_ssl.trial.claims import Claims
@@ -182,7 +182,7 @@ def _advance(arm: Waiting, outcome: Outcome) -> bool:
         return True
     except StopIteration:
         pass
-    except StorageError:
+    except (StorageError, CaptureError):
         raise
     except Exception as error:
         outcome.error, outcome.trace = f"{type(error).__name__}: {error}", traceback.format_exc()

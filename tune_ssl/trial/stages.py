@@ -26,6 +26,8 @@ VALIDATION_COST = 1 / 3
 VALIDATION_TOKENS, VALIDATION_SCORES = 2**14, 2**27
 WORD_PAIR_WORK = 300
 """For each token and entry of its vector, in a pretext that runs no encoder."""
+LEAST_BF16_WORK = 1e8
+"""Of a step on a CPU. In a smaller one, casting and compiling a kernel for each shape cost more than bf16 saves."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,15 @@ class Stage:
             dataset.vocabulary
         )
 
-    def validating_in_memory(self, dataset: Dataset) -> "Stage":
+    def steps(self, dataset: Dataset) -> int:
+        return -(-len(self.split_of(dataset).train) // self.schedule.batch_size)
+
+    def sized_to(self, dataset: Dataset) -> "Stage":
+        small = self.hardware.device == "cpu" and self.epoch_work(dataset) < LEAST_BF16_WORK * self.steps(dataset)
+        hardware = replace(self.hardware, precision="fp32") if small else self.hardware
+        return replace(self._validating_in_memory(dataset), hardware=hardware)
+
+    def _validating_in_memory(self, dataset: Dataset) -> "Stage":
         """With smaller validation batches where rows are long or have many scores, down to the training size."""
         examples, schedule = self.split_of(dataset).validation, self.schedule
         rows = min(
@@ -163,7 +173,7 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
         settings.lr, settings.batch_size, settings.epochs, settings.patience, settings.validation_score, settings.seed
     )
     labeled = replace(shared, keep_best_weights=keep_classifiers)
-    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware).validating_in_memory(dataset)
+    supervised = Stage(network, labeled, dataset.labeled.fingerprint, hardware).sized_to(dataset)
     by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
     finetune = replace(supervised, schedule=replace(supervised.schedule, **by_layer))
     if not settings.pretrains:
@@ -184,5 +194,5 @@ def pair_of(settings: Settings, dataset: Dataset, hardware: Hardware, keep_class
     if not method_of(pretext.name).runs_encoder:
         network = replace(network, dropout=0.0)
     pretrain = Stage(network, unlabeled, dataset.unlabeled.fingerprint, hardware, pretext, weights=weights)
-    pretrain = pretrain.validating_in_memory(dataset)
+    pretrain = pretrain.sized_to(dataset)
     return Pair(supervised, pretrain, replace(finetune, start=pretrain))

@@ -34,7 +34,7 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     seconds: dict[Stage, float] = {}
     for group in groups.values():
         # The rate of work depends most on the size of a step, so steps within a factor of two count as one shape.
-        sizes = {stage: math.log2(works[stage] / _steps(stage, stages[stage])) for stage in group}
+        sizes = {stage: math.log2(works[stage] / stage.steps(stages[stage])) for stage in group}
         shapes = list({round(sizes[stage]): stage for stage in sorted(group, key=sizes.__getitem__)}.values())
         timed = [shapes[place] for place in set(np.linspace(0, len(shapes) - 1, MOST_TIMED).round().astype(int))]
         rates = {stage: _seconds_a_work(stage, stages[stage]) for stage in timed}
@@ -42,10 +42,6 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
             seconds[stage] = works[stage] * rates[min(timed, key=lambda each: abs(sizes[each] - sizes[stage]))]
     torch.cuda.empty_cache()
     return seconds
-
-
-def _steps(stage: Stage, dataset: Dataset) -> int:
-    return -(-len(stage.split_of(dataset).train) // stage.schedule.batch_size)
 
 
 def _seconds_a_work(stage: Stage, dataset: Dataset) -> float:

@@ -63,7 +63,9 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
     with locked(request.study_folder) as check_lock, contextlib.ExitStack() as stack:
         agenda.read_study()  # Another search may have ended since.
         if not agenda.unfinished:
-            return Ending(0, 0, changed=update_references(agenda))
+            if reranked := bool(agenda.study and agenda.study.description["objective"] != request.objective):
+                StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
+            return Ending(0, 0, changed=update_references(agenda) or reranked)
         for note in notes_on(agenda.corpus, agenda.datasets.for_settings(agenda.unfinished[0].settings)):
             observer.note(note)
         interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
