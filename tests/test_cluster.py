@@ -60,7 +60,7 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
     alone = tune_ssl.search(space, data="demo", study="alone/study", quiet=True)
 
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import node, ray_constants, utils
     from ray.cluster_utils import Cluster
 
     with (
@@ -68,6 +68,8 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         mock.patch.object(node.Node, "start_api_server", lambda self, **options: None),
         runtime.scratch_folder() as scratch,
+        # It would announce itself to every Ray of this machine, in a folder that may not exist.
+        mock.patch.object(utils, "write_ray_address"),
     ):
         cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, "temp_dir": str(scratch)})
         try:

@@ -21,12 +21,12 @@ def test_plans_count_the_thesis_s_trials(space, trials):
 
 @pytest.mark.parametrize(("given", "configurations"), [({}, 1), ({"axes": {"batch_size": [64, 128, 256]}}, 3)])
 def test_a_given_batch_size_is_not_fitted(given, configurations):
-    plan = tune_ssl.plan({"fit": ["batch_size"], **given}, data="demo", quick=True, set={"model": "bag"})
+    plan = tune_ssl.plan({"fit": ["batch_size"], **given}, data="demo", set={"model": "bag"})
     assert plan.configurations == configurations
 
 
 def test_data_takes_one_value_of_a_setting_and_spaces_prints_a_copy():
-    assert "model takes one value" in run_cli("data", "--data", "demo", "--set", "model=gru,bag").stderr
+    assert "Give model one value" in run_cli("data", "--data", "demo", "--set", "model=gru,bag").stderr
     assert run_cli("spaces", "starter").stdout == tune_ssl.spaces("starter")
     assert tune_ssl.spaces()["starter"] in tune_ssl.spaces("starter")
 

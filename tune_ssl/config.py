@@ -253,7 +253,7 @@ def parse_value(name: str, given: object) -> Value:
     if isinstance(value, str | os.PathLike):
         value = _from_text(name, os.fspath(value).strip())
     if isinstance(value, list | tuple | dict):
-        raise InputError(f"{name} takes one value here, and was given several.")
+        raise InputError(f"a list or range is not valid here. Give {name} one value.")
     try:
         # pydantic would take True for the number 1.
         return adapter.validate_python(str(value) if isinstance(value, bool) else value)

@@ -55,17 +55,18 @@ def _within(place: str) -> Iterator[None]:
 def _space(name: str, given: Any) -> Space:
     given = _mapping(given, SPACE_KEYS)
     own = {key: value for key, value in given.items() if key in DESIGN_KEYS and key != "fit"}
-    designs = [_design(own)] if own or "include" not in given else []
+    fit = _fit(given)
+    designs = [_design(own, fit)] if own or "include" not in given else []
     with _within("include"):
         for part in _listed(given["include"]) if "include" in given else []:
             if isinstance(part, str):
-                designs += load_space(_choice("built-in space", part, tuple(built_in_spaces()))).designs
+                included = load_space(_choice("built-in space", part, tuple(built_in_spaces())))
+                designs += [design.fitting(fit, design.varied) for design in included.designs]
             else:
-                designs.append(_design(_mapping(part, DESIGN_KEYS)))
+                designs.append(_design(_mapping(part, DESIGN_KEYS), fit))
     algorithm = _choice("algorithm", given.get("algorithm", Space.algorithm), ALGORITHMS)
     samples = parse_count("samples", given.get("samples", Space.samples), MAX_TRIALS)
-    fitting = tuple(design.fitting(_fit(given)) for design in designs)
-    return Space(name, str(given.get("description", "")), fitting, algorithm, samples)
+    return Space(name, str(given.get("description", "")), tuple(designs), algorithm, samples)
 
 
 def _fit(given: Mapping[str, Any]) -> tuple[str, ...]:
@@ -75,7 +76,7 @@ def _fit(given: Mapping[str, Any]) -> tuple[str, ...]:
         )
 
 
-def _design(given: Mapping[str, Any]) -> Design:
+def _design(given: Mapping[str, Any], fit: tuple[str, ...]) -> Design:
     with _within("base"):
         bases = tuple(_base(base) for base in _listed(given.get("base", "sota")))
     sections = {section: _axes(section, given.get(section) or {}) for section in ("fixed", "for_each", "axes")}
@@ -93,8 +94,7 @@ def _design(given: Mapping[str, Any]) -> Design:
     for name, axis in (sections["fixed"] | sections["for_each"] | sections["axes"]).items():
         if name not in design.axes:
             design = design.with_axis(name, axis)
-    # A given `pretext_size` is the most that fitting may take. A given `batch_size` stands.
-    return design.fitting(tuple(name for name in _fit(given) if name != "batch_size" or name not in names))
+    return design.fitting(_fit(given) + fit, names)
 
 
 def _base(given: Any) -> dict[str, Value]:

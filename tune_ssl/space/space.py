@@ -128,7 +128,9 @@ class Design:
         )
         return replace(self, bases=tuple(bases), for_each=for_each, axes=axes)  # type: ignore[arg-type]
 
-    def fitting(self, names: tuple[str, ...]) -> "Design":
+    def fitting(self, names: tuple[str, ...], given: Collection[str]) -> "Design":
+        """A given `batch_size` stands, and a given `pretext_size` is the most that fitting may take."""
+        names = tuple(name for name in names if name != "batch_size" or name not in given)
         most = {"pretext_size": MOST_FITTED_WINDOWS} if "pretext_size" in names else {}
         return replace(self, fit=(*self.fit, *names), bases=tuple({**most, **base} for base in self.bases))
 
