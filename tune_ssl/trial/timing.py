@@ -17,7 +17,7 @@ from tune_ssl.training.loop import Training
 from tune_ssl.trial.stages import VALIDATION_COST, Stage
 from tune_ssl.trial.tasks import build_task
 
-CPU_STEP_WORK = 2e9
+CPU_STEP_WORK = {"fp32": 2e9, "bf16": 8e9}
 """The most multiply-adds in a timed step on a CPU. A larger step is extrapolated from two smaller ones."""
 TIMED_STEPS = 8
 MOST_TIMED = 4
@@ -48,7 +48,7 @@ def _seconds_a_work(stage: Stage, dataset: Dataset) -> float:
     split, work = stage.split_of(dataset), stage.epoch_work(dataset)
     batch_size = min(stage.schedule.batch_size, len(split.train))
     rows = len(split.train) + VALIDATION_COST * len(split.validation)
-    affordable = max(4, int(CPU_STEP_WORK * rows / work))
+    affordable = max(4, int(CPU_STEP_WORK[stage.hardware.precision] * rows / work))
     try:
         if stage.hardware.device == "cuda":
             step = step_seconds(stage, dataset, batch_size, TIMED_STEPS)
