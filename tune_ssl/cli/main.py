@@ -1,5 +1,6 @@
 """The `tune-ssl` command. Each verb imports what it needs when it runs, so that `--help` answers at once."""
 
+import gc
 import io
 import json
 import signal
@@ -223,3 +224,5 @@ def main() -> None:
     except (InputError, StorageError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    finally:
+        gc.freeze()  # Or Python would go through all of torch's and Ray's objects on its way out.

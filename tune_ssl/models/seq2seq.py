@@ -58,7 +58,7 @@ class AttentionDecoder(nn.Module):
     def forward(self, encoder: Seq2Seq, batch: Batch, targets: Tensor) -> Scores:
         state, ahead, back = encoder.read(batch)
         packed = side_by_side(ahead, back, batch)
-        memory = batch.unpack(packed).transpose(0, 1)  # (rows, positions, 2 * hidden)
+        memory = batch.unpack(packed).transpose(0, 1).contiguous()  # (rows, positions, 2 * hidden)
         # The energy is linear in the two states that it compares, so the encoder's share is the same at every step.
         for_state, for_memory = self.energy.weight.tensor_split([state.shape[1]], 1)
         memory_energy = batch.unpack(packed @ for_memory.T)[:, :, 0].T + self.energy.bias

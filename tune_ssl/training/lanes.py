@@ -1,5 +1,7 @@
 """Where a stage's steps run, beside those of other stages: on a thread of a CPU, or on a stream of a GPU."""
 
+import os
+import sys
 import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
@@ -39,8 +41,8 @@ class Lane(Protocol):
         """Drop the steps that have not begun, where that is possible, and wait for the rest."""
 
 
-def open_lane(device: str) -> Lane:
-    return GraphLane() if device == "cuda" else ThreadLane()
+def open_lane(device: str, urgent: bool = True) -> Lane:
+    return GraphLane() if device == "cuda" else ThreadLane(urgent)
 
 
 class ThreadLane:
@@ -48,9 +50,17 @@ class ThreadLane:
 
     device = torch.device("cpu")
     fixed_shapes = False
+    GIVING_WAY = 4
 
-    def __init__(self) -> None:
-        self._thread = futures.ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,))
+    def __init__(self, urgent: bool = True) -> None:
+        """Where lanes outnumber cores, the urgent ones get more of them."""
+
+        def set_up() -> None:
+            torch.set_num_threads(1)
+            if not urgent and sys.platform == "linux":  # Elsewhere a thread has no niceness of its own.
+                os.nice(self.GIVING_WAY)
+
+        self._thread = futures.ThreadPoolExecutor(1, initializer=set_up)
         self._closed = False
         self.seconds = 0.0
 

@@ -119,7 +119,8 @@ class JobRunner:
     def _train(self, stage: Stage, outcome: Outcome, weights: bytes) -> Generator[None, None, Entry]:
         task = build_task(stage, self._dataset, safetensors.torch.load(weights) if weights else None)
         parameters = sum(parameter.numel() for parameter in task.parameters()) + task.encoder.vectors.set_aside
-        lane = open_lane(stage.hardware.device)
+        # A pretraining has its fine-tune behind it, which would otherwise end the search on one core.
+        lane = open_lane(stage.hardware.device, urgent=bool(stage.pretext))
         training = Training(task, stage.split_of(self._dataset), stage.schedule, lane, stage.hardware.precision)
         with contextlib.closing(training):
             saved = self._claims.load_checkpoint(stage.checkpoint_key)

@@ -28,6 +28,8 @@ WORD_PAIR_WORK = 300
 """For each token and entry of its vector, in a pretext that runs no encoder."""
 LEAST_BF16_WORK = 1e8
 """Of a step on a CPU. In a smaller one, casting and compiling a kernel for each shape cost more than bf16 saves."""
+USUAL_PACE = {"cuda": (5e-4, 5e12), "bf16": (3e-3, 5e10), "fp32": (3e-3, 1.5e10)}
+"""The seconds that any step takes, and the work of a second: on a GPU, and on a core in each precision."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,11 @@ class Stage:
             for part in (split.train, split.validation)
         )
         return train + VALIDATION_COST * validation
+
+    def usual_epoch_seconds(self, dataset: Dataset) -> float:
+        """A guess, for a stage that is not timed."""
+        overhead, rate = USUAL_PACE.get(self.hardware.device) or USUAL_PACE[self.hardware.precision]
+        return overhead * self.steps(dataset) + self.epoch_work(dataset) / rate
 
 
 @dataclass(frozen=True)

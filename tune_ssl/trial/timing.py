@@ -22,8 +22,6 @@ CPU_STEP_WORK = {"fp32": 2e9, "bf16": 8e9}
 TIMED_STEPS = 8
 MOST_TIMED = 4
 """Shapes of one model and task. The others are scaled from the nearest of those."""
-USUAL_GPU_WORK = 5e12
-"""A guess at the work of a second, for a stage that can't be timed."""
 
 
 def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
@@ -61,7 +59,7 @@ def _seconds_a_work(stage: Stage, dataset: Dataset) -> float:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        return 1 / USUAL_GPU_WORK  # Its trials get their own chance, alone on a GPU.
+        return stage.usual_epoch_seconds(dataset) / work  # Its trials get their own chance, alone on a GPU.
     return step * rows / batch_size / work
 
 

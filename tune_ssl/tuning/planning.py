@@ -84,14 +84,13 @@ class Planner:
                 trained = pair.pretrain.schedule.epochs if pair.pretrain else 0
         return stages
 
-    def plan(self) -> Plan:
+    def plan(self, untimed_seconds: float = 0) -> Plan:
+        """Timing steps takes seconds. A search that seems shorter than `untimed_seconds` goes by a guess."""
         agenda, request = self._agenda, self._agenda.request
-        an_epoch = self.site.epoch_seconds(
-            {stage: self._datasets[stage] for stages in self._to_train for stage in stages}
-        )
-        estimates = [
-            self._estimate(job, stages, an_epoch) for job, stages in zip(self.jobs, self._to_train, strict=True)
-        ]
+        datasets = {stage: self._datasets[stage] for stages in self._to_train for stage in stages}
+        estimates = self._estimates({stage: stage.usual_epoch_seconds(dataset) for stage, dataset in datasets.items()})
+        if self._elapsed([each[1] for each in estimates]) > untimed_seconds:
+            estimates = self._estimates(self.site.epoch_seconds(datasets))
         self.job_seconds |= {
             job.settings.configuration_id: each[1] for job, each in zip(self.jobs, estimates, strict=True)
         }
@@ -119,6 +118,9 @@ class Planner:
             device=self.site.hardware.device,
             precision=self.site.hardware.precision,
         )
+
+    def _estimates(self, an_epoch: dict[Stage, float]) -> list[list[float]]:
+        return [self._estimate(job, stages, an_epoch) for job, stages in zip(self.jobs, self._to_train, strict=True)]
 
     def _estimate(self, job: Job, stages: dict[Stage, int], an_epoch: dict[Stage, float]) -> list[float]:
         """A job's seconds of training: the fewest, a guess, and the most."""

@@ -1,13 +1,28 @@
 """Keeping a study's TF-IDF reference in step with the label budgets of its trials."""
 
+import contextlib
+import threading
+
 import pandas as pd
 
+from tune_ssl.errors import StorageError
 from tune_ssl.results.reader import read_table
 from tune_ssl.results.schema import table_of
 from tune_ssl.results.writer import write_table
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.reference import reference_scores
 from tune_ssl.tuning.agenda import Agenda
+
+
+def start_on_references(agenda: Agenda) -> threading.Thread:
+    """A daemon, so that an interrupted search needn't wait for it."""
+
+    def fit() -> None:
+        with contextlib.suppress(StorageError):  # The search's own writes report it.
+            update_references(agenda)
+
+    (thread := threading.Thread(target=fit, daemon=True)).start()
+    return thread
 
 
 def update_references(agenda: Agenda) -> bool:

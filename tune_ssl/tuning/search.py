@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,10 +21,12 @@ from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.interrupts import Interrupts
 from tune_ssl.tuning.planning import Plan, Planner
 from tune_ssl.tuning.proposers import Proposer
-from tune_ssl.tuning.references import update_references
+from tune_ssl.tuning.references import start_on_references, update_references
 from tune_ssl.tuning.runtime import find_cluster, ray_session, scratch_folder
 from tune_ssl.tuning.site import beside_a_survey, connected_to_a_cluster, survey_cluster, this_machine
 from tune_ssl.tuning.tracker import Snapshot, Tracker
+
+UNTIMED_SECONDS = 180
 
 
 class Observer(Protocol):
@@ -85,11 +86,17 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
         else:
             site = this_machine(request.precision)
         planner = Planner(agenda, site)
-        # Timing the plan's steps and starting Ray each take seconds.
-        planning = stack.enter_context(ThreadPoolExecutor(1)).submit(planner.plan)
+        # Timing the plan's steps, fitting the references and starting Ray each take seconds.
+        planning = stack.enter_context(ThreadPoolExecutor(1)).submit(planner.plan, UNTIMED_SECONDS)
+        references = start_on_references(agenda)
         stack.enter_context(ray_session(cpus=site.machine.cpus, gpus=site.machine.gpus))
         interrupts.listen()
         ending = _run_rounds(agenda, planner, planning, writer, observer, scratch, should_stop)
+        while references.is_alive() and not should_stop():
+            references.join(0.1)
+        if not should_stop():
+            agenda.read_study()
+            update_references(agenda)  # Optuna may have tried label budgets that were not foreseen.
     if interrupts.requested:
         raise KeyboardInterrupt
     return ending
@@ -120,14 +127,6 @@ def _run_rounds(
             agenda.study, request.objective, {job.settings.configuration_id for job in planner.jobs if job.rungs}
         )
     round = Round(agenda, planner.site, tracker, desk, should_stop)
-
-    def fit_references() -> None:
-        with contextlib.suppress(StorageError):  # The search's own writes report it.
-            update_references(agenda)
-
-    # A daemon, so that an interrupted search needn't wait for it.
-    references = threading.Thread(target=fit_references, daemon=True)
-    references.start()
     try:
         tracker.publish()
         round.run(proposer, share, scheduler, scratch)
@@ -143,11 +142,6 @@ def _run_rounds(
             )
     finally:
         tracker.publish(final=True)
-    while references.is_alive() and not should_stop():
-        references.join(0.1)
-    if not should_stop():
-        agenda.read_study()
-        update_references(agenda)  # Optuna may have tried label budgets that were not foreseen.
     return Ending(tracker.failed, plan.trials - tracker.finished if should_stop() else 0)
 
 
