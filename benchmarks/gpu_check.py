@@ -5,6 +5,7 @@ python benchmarks/gpu_check.py --cpu          # the same checks, with a step's r
 """
 
 import argparse
+import contextlib
 import gc
 import os
 import sys
@@ -18,16 +19,22 @@ ROOT = str(Path(__file__).resolve().parents[1])
 sys.path.insert(0, ROOT)
 
 import numpy as np
+import pandas as pd
 import torch
 
+import tune_ssl
 from benchmarks import generated, speed
 from tests.helpers import PAIRS, RAGGED, curves, in_precision, run_job, train, training_of
 from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.catalog import MODELS
+from tune_ssl.catalog import MODELS, PUBLISHED
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.imported.architecture import SIGHTS
+from tune_ssl.models.packed_gru import recurrence
+from tune_ssl.models.words import cross_entropy
 from tune_ssl.training.hardware import detect
 from tune_ssl.training.lanes import Lane, open_lane
+from tune_ssl.training.loop import Training
 from tune_ssl.training.record import Hardware
 from tune_ssl.trial.stages import pair_of
 
@@ -35,6 +42,9 @@ SETTINGS = RAGGED.replace(embedding_size=16, hidden_size=32)
 FP32_TOLERANCE, BF16_TOLERANCE = 1e-3, 2e-2
 """Relative, on each epoch's losses. A GPU adds some gradients in no fixed order, so equal runs round differently."""
 TRIALS, GROWTH_BYTES = 50, 2**25
+THAWING = {"unfreeze_every": 1, "layer_lr_decay": 0.5, "epochs": 5}
+Cases = dict[str, tuple[str, dict]]
+"""By name, a stage and the settings that differ from `SETTINGS`."""
 
 
 class Checks:
@@ -50,30 +60,78 @@ class Checks:
         lane.device = torch.device(self.device)
         return lane
 
-    def _losses(self, precision: str, open_one: Callable[[], Lane]) -> Iterator[tuple[str, np.ndarray]]:
-        """Of each pair's pretraining, and of each model's fine-tune as its layers thaw."""
+    def _built_in(self) -> Cases:
+        """Each pair's pretraining, and each model's fine-tune as its layers thaw."""
         cases = {
             f"{model} {pretext}": ("pretrain", {"model": model, "pretext": pretext}) for model, pretext in self.pairs
         }
-        thawing = {"unfreeze_every": 1, "layer_lr_decay": 0.5, "epochs": 5}
-        cases |= {f"{model} thawing": ("finetune", {"model": model, **thawing}) for model, _ in self.pairs}
+        cases |= {f"{model} thawing": ("finetune", {"model": model, **THAWING}) for model, _ in self.pairs}
         # Past 3,072 tokens a step, a GPU sums an embedding's gradient by another kernel.
         cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
+        return cases
+
+    def _training(self, stage: str, changes: dict, precision: str, lane: Lane) -> Training:
+        dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
+        pair = pair_of(settings, dataset, self.hardware)
+        return training_of(in_precision(getattr(pair, stage), precision), dataset, lane)
+
+    def _losses(self, cases: Cases, precision: str, open_one: Callable[[], Lane]) -> Iterator[tuple[str, np.ndarray]]:
         for name, (stage, changes) in cases.items():
-            dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
-            pair = pair_of(settings, dataset, self.hardware)
-            training = training_of(in_precision(getattr(pair, stage), precision), dataset, open_one())
-            losses = np.array(train(training).epochs)[:, :2]
-            training.close()
-            yield name, losses
+            with contextlib.closing(self._training(stage, changes, precision, open_one())) as training:
+                yield name, np.array(train(training).epochs)[:, :2]
 
-    def graph_against_eager(self) -> str:
-        return _compare(self._losses("fp32", self._graph_lane), self._losses("fp32", self._eager_lane), FP32_TOLERANCE)
+    def _against_eager(self, cases: Cases) -> str:
+        graphed, eager = (self._losses(cases, "fp32", lane) for lane in (self._graph_lane, self._eager_lane))
+        return _compare(graphed, eager, FP32_TOLERANCE)
 
-    def bf16_against_fp32(self) -> str:
+    def _against_fp32(self, cases: Cases) -> str:
         if self.hardware.precision != "bf16":
             return "skipped: this card has no bf16, and trains in fp32"
-        return _compare(self._losses("bf16", self._graph_lane), self._losses("fp32", self._graph_lane), BF16_TOLERANCE)
+        return _compare(*(self._losses(cases, each, self._graph_lane) for each in ("bf16", "fp32")), BF16_TOLERANCE)
+
+    def graph_against_eager(self) -> str:
+        return self._against_eager(self._built_in())
+
+    def bf16_against_fp32(self) -> str:
+        verdict = self._against_fp32(self._built_in())
+        if dropped := [each.name for each in (recurrence, cross_entropy) if each.plain in each.chosen.values()]:
+            raise AssertionError(f"these kernels were dropped: {', '.join(dropped)}")
+        return verdict
+
+    def published_networks(self) -> str:
+        """Each kind's further pretraining, and its fine-tune with thawing layers and with frozen ones."""
+        from tests.networks import publish
+
+        cases: Cases = {}
+        with tempfile.TemporaryDirectory() as scratch:
+            for kind, sight in SIGHTS.items():
+                publish(kind, f"{scratch}/{kind}")
+                network = {"model": PUBLISHED, "pretrained": f"{scratch}/{kind}"}
+                pretext = "causal" if sight == "forwards" else "masked"
+                cases[f"{kind} {pretext}"] = "pretrain", network | {"pretext": pretext, "pretrain_epochs": 2}
+                cases[f"{kind} thawing"] = "finetune", network | THAWING
+                cases[f"{kind} frozen"] = "finetune", network | {"freeze": "encoder"}
+            return f"against eager, {self._against_eager(cases)}; bf16 against fp32, {self._against_fp32(cases)}"
+
+    def resumed_against_whole(self) -> str:
+        """A checkpoint is restored into a stage whose graphs are already captured."""
+        whole, resumed = [], []
+        for model in dict(self.pairs):
+            first, second = (
+                self._training("finetune", {"model": model, **THAWING}, "fp32", self._graph_lane()) for _ in range(2)
+            )
+            with contextlib.closing(first), contextlib.closing(second):
+                train(first, 2)
+                second.restore({name: tensor.cpu() for name, tensor in first.state().items()}, first.history)
+                whole.append((model, np.array(train(first).epochs)[:, :2]))
+                resumed.append((model, np.array(train(second).epochs)[:, :2]))
+        return _compare(iter(resumed), iter(whole), FP32_TOLERANCE)
+
+    def step_that_reads_on_the_host(self) -> str:
+        """It can't be a graph, and has to run eagerly with the same results."""
+        own = {"model": "tests.host_reading:Packed"}
+        cases: Cases = {stage: (stage, own) for stage in ("pretrain", "supervised")}
+        return self._against_eager(cases) if self.device == "cuda" else "skipped: only a GPU makes the host wait"
 
     def _trial(self, model: str, seeds: tuple[int, ...], hardware: Hardware) -> np.ndarray:
         """The first seed's losses."""
@@ -114,8 +172,25 @@ def _compare(ours: Iterator[tuple[str, np.ndarray]], theirs: Iterator[tuple[str,
     return f"{len(gaps)} cases differ by {max(gaps.values()):.1e} at most"
 
 
+def search_to_predictions() -> str:
+    """`starter` on the demo's texts, as a user's own. The exported model has to score as its trial did."""
+    corpus = demo_corpus()
+    train, held_out = (pd.DataFrame({"text": p.texts, "label": p.labels}) for p in (corpus.train, corpus.validation))
+    data = {"labeled": train, "validation": held_out, "unlabeled": pd.Series(corpus.documents), "quiet": True}
+    with tempfile.TemporaryDirectory() as scratch:
+        study = tune_ssl.search("starter", seeds=2, set={"epochs": 20}, study=f"{scratch}/study", **data)
+        if set(study.trials.status) != {"completed"}:
+            raise AssertionError(f"not every trial completed: {study.trials.error.dropna().iloc[0]}")
+        reruns = tune_ssl.confirm(study, seeds=2, **data).confirmation.query("arm == 'ssl'")
+        model = tune_ssl.load(tune_ssl.export(study, f"{scratch}/model", arm="ssl", **data))
+    accuracy = (model.predict(held_out.text).label == held_out.label).mean()
+    recorded = reruns.validation_accuracy[reruns.validation_loss.idxmin()]
+    if abs(accuracy - recorded) > 0.01:
+        raise AssertionError(f"the model has {accuracy:.1%} right, and its trial had {recorded:.1%}")
+    return f"the model has {accuracy:.1%} right, and its trial had {recorded:.1%}"
+
+
 def speed_at_few_epochs(data: Path | None, epochs: int) -> str:
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or generated.thesis_folder(Path(scratch))
         ours, plain = speed.time_grid(folder, epochs, three=False), speed.time_baseline(folder, epochs, False, 4)
@@ -127,7 +202,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder as `tune-ssl --data` takes")
     parser.add_argument("--epochs", type=int, default=20, help="of the timed search")
     parser.add_argument("--cpu", action="store_true", help="leaves out the timed search")
+    parser.add_argument("--only", nargs="+", default=[""], help="the checks whose name has one of these words")
     options = parser.parse_args()
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [ROOT, os.environ.get("PYTHONPATH")]))
     if not options.cpu and not torch.cuda.is_available():
         sys.exit("torch sees no GPU here. With --cpu (ARGS=--cpu for make), what can be checked without one is.")
     print(f"{speed.hardware()}; {len(MODELS)} models in {len(PAIRS)} pairs with a pretext", flush=True)
@@ -137,14 +214,20 @@ def main() -> None:
         for each in (
             own.graph_against_eager,
             own.bf16_against_fp32,
+            own.published_networks,
+            own.resumed_against_whole,
+            own.step_that_reads_on_the_host,
             own.alone_against_beside_others,
             own.memory_stays_flat,
+            search_to_predictions,
         )
     }
     if not options.cpu:
         checks["speed_of_lr_dropout"] = lambda: speed_at_few_epochs(options.data, options.epochs)
     failures = 0
     for name, check in checks.items():
+        if not any(word in name for word in options.only):
+            continue
         began = time.perf_counter()
         try:
             verdict = f"ok, {check()}"

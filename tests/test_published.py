@@ -1,4 +1,4 @@
-"""Published networks, as tiny ones with random weights in a folder."""
+"""Published networks against their own library, and from search to prediction."""
 
 import json
 import shutil
@@ -8,41 +8,20 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import tune_ssl
 from tests.helpers import CPU, SMALL, curves, run_job, train, training_of
+from tests.networks import WORDS, publish
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
-from tune_ssl.corpus.demo import FILLERS, TOPICS, demo_corpus
+from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.errors import InputError
 from tune_ssl.imported.architecture import SIGHTS
 from tune_ssl.training.feeds import Feed
 from tune_ssl.trial.conflicts import conflict
 from tune_ssl.trial.stages import pair_of
 from tune_ssl.trial.tasks import build_task
-
-transformers = pytest.importorskip("transformers")
-WORDS = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *FILLERS, *" ".join(map(" ".join, TOPICS.values())).split()]
-SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
-SIZES |= {"intermediate_size": 16, "hidden_dim": 16, "max_position_embeddings": 140, "vocab_size": len(WORDS) + 3}
-
-
-def publish(kind, folder="Net"):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(
-        kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2, tie_word_embeddings=True
-    )
-    automatic = transformers.AutoModelForCausalLM if SIGHTS[kind] == "forwards" else transformers.AutoModelForMaskedLM
-    (network := automatic.from_config(config).eval()).save_pretrained(folder)
-    tokenizer = Tokenizer(models.WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
-    tokenizer.pre_tokenizer, special = pre_tokenizers.WhitespaceSplit(), {"pad_token": "[PAD]", "unk_token": "[UNK]"}
-    if SIGHTS[kind] == "both_ways":
-        tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A [SEP]", None, [("[CLS]", 0), ("[SEP]", 2)])
-        special |= {"mask_token": "[MASK]"}
-    (wrapped := transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **special)).save_pretrained(folder)
-    return network, wrapped
 
 
 def prepared(datasets, **settings):

@@ -23,8 +23,12 @@ class FeedForward(Encoder):
         self.upper = nn.ModuleList(nn.Linear(shape.hidden_size, shape.hidden_size) for _ in range(shape.layers - 1))
 
     def forward(self, batch: Batch) -> Tensor:
-        first = _SumOverPositions.apply(self.embed(batch), self.first_weight, batch.packing.sizes) + self.first_bias
-        features = first.sigmoid()
+        vectors, sizes = self.embed(batch), batch.packing.sizes
+        if vectors.is_cuda:  # One product that includes the padding is quicker there than one for each position.
+            first = batch.unpack(vectors).transpose(0, 1).flatten(1) @ self.first_weight[: len(sizes)].flatten(0, 1)
+        else:
+            first = _SumOverPositions.apply(vectors, self.first_weight, sizes)
+        features = (first + self.first_bias).sigmoid()
         for layer in self.second, *self.upper:
             features = layer(features).sigmoid()
         return features

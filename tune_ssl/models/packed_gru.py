@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tune_ssl.models.batch import before
+from tune_ssl.models.fused import Fused
 
 
 class PackedGru(nn.GRUCell):
@@ -19,7 +20,7 @@ class PackedGru(nn.GRUCell):
     def forward(self, inputs: Tensor, sizes: list[int]) -> Tensor:  # type: ignore[override]
         """(places, input_size) to (places, hidden_size): the state after each token."""
         projected = F.linear(inputs, self.weight_ih, self.bias_ih)
-        return _Recurrence.apply(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)
+        return recurrence(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -90,3 +91,10 @@ class _Recurrence(torch.autograd.Function):
         # x and u have the same gradient, but for the reset gate that only u[2] passes through.
         torch.mul(by_x_candidate, of_states, out=by_candidate)
         return slopes, of_weight, of_bias, None
+
+
+def _first_positions(projected: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> tuple[Any, ...]:
+    return projected[: sum(sizes[:4])], weight, bias, sizes[:4]
+
+
+recurrence = Fused(_Recurrence.apply, "GruRecurrence", _first_positions)

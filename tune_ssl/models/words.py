@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.base import Encoder, Scores
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.fused import Fused
 
 TENSOR_CORE_MULTIPLE = 64
 NEVER = -1e30
@@ -106,7 +107,7 @@ def likeliest(logits: Tensor) -> Tensor:
 
 def word_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy over the last dimension, in fp32 and with the shape of `targets`."""
-    return _WordLoss.apply(logits, targets.unsqueeze(-1)).squeeze(-1)
+    return cross_entropy(logits, targets.unsqueeze(-1)).squeeze(-1)
 
 
 class _WordLoss(torch.autograd.Function):
@@ -130,3 +131,6 @@ class _WordLoss(torch.autograd.Function):
         places = torch.arange(0, probabilities.numel(), probabilities.shape[-1], device=targets.device)
         probabilities.mul_(gradient.to(probabilities.dtype)).view(-1)[places + targets.flatten()] = at_target.flatten()
         return probabilities, None
+
+
+cross_entropy = Fused(_WordLoss.apply, "WordLoss", lambda logits, targets: (logits[:16], targets[:16]))

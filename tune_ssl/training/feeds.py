@@ -77,7 +77,8 @@ class FixedShapeFeed(Feed):
             for order in orders:
                 longest = np.maximum(longest, np.sort(places[self._filled(order)]).max(0)[::-1])
         self._packing = Packing.for_lengths(longest, device)
-        self._table = torch.zeros(self.steps, self.batch_size, dtype=torch.long, device=device)
+        # A lane runs two steps to prepare, even where an epoch has one.
+        self._table = torch.zeros(max(self.steps, 2), self.batch_size, dtype=torch.long, device=device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)
 
     def begin(self, order: np.ndarray, seed: int) -> None:

@@ -1,8 +1,10 @@
 """Where a stage's steps run, beside those of other stages: on a thread of a CPU, or on a stream of a GPU."""
 
+import logging
 import os
 import sys
 import time
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
@@ -14,6 +16,8 @@ from torch import Tensor
 from tune_ssl.training.hardware import is_out_of_memory
 
 Step = Callable[[], None]
+
+log = logging.getLogger(__name__)
 
 
 class CaptureError(RuntimeError):
@@ -29,7 +33,10 @@ class Lane(Protocol):
         """What the latest steps took, once they are done."""
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
-        """The quickest way to repeat a step that draws from `generator`. The tensors in `changed` keep their values."""
+        """The quickest way to repeat a step that draws from `generator`.
+
+        It may run the step twice, and the tensors in `changed` keep their values.
+        """
 
     def submit(self, steps: Iterable[Step]) -> None:
         """Start the steps, in order, without waiting for them."""
@@ -111,14 +118,17 @@ class GraphLane:
         return self._began.elapsed_time(self._ended) / 1000
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
-        # Libraries set themselves up during a first real step, which a graph can't hold. Its effect is undone.
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             before = [tensor.detach().clone() for tensor in changed]
-            step()
+            step()  # Libraries set themselves up during a first real step, which a graph can't hold.
+            obstacle = _host_read(step)
             for tensor, value in zip(changed, before, strict=True):
                 tensor.detach().copy_(value)
             before.clear()
+        if obstacle:
+            log.warning("A step runs eagerly, since a CUDA graph can't wait for the host as it does in %s", obstacle)
+            return step
         graph = torch.cuda.CUDAGraph()
         graph.register_generator_state(generator)
         try:
@@ -149,3 +159,19 @@ class GraphLane:
     def close(self) -> None:
         self._stream.synchronize()
         self._open.discard(self)
+
+
+def _host_read(step: Step) -> str | None:
+    """Run a step, and name the line where it makes the host wait for the GPU, if it does.
+
+    Trying the capture would tell too, but a failed one leaves torch's allocator and generators in the middle of it.
+    """
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            step()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    reads = (each for each in caught if "called a synchronizing" in str(each.message))
+    return next((f"line {each.lineno} of {each.filename}" for each in reads), None)

@@ -1,0 +1,64 @@
+"""Using a fused kernel on a GPU, once it has given the plain operation's results there."""
+
+import logging
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tune_ssl.training.hardware import is_out_of_memory
+
+Operation = Callable[..., Tensor]
+TOLERANCE = 0.05
+"""On the norm of the difference, as a share. Rounding to bf16 makes about 0.01, and a wrong formula about 1."""
+
+log = logging.getLogger(__name__)
+
+
+class Fused:
+    """An operation that runs `plain`, or on a GPU in bf16 the autograd function of that `name` in `kernels`.
+
+    Triton may be missing, lack a compiler or not know the card. So the first call of each width runs both forms on a
+    `sample` of its arguments, and the plain one stays if the kernel fails or differs.
+    """
+
+    def __init__(self, plain: Operation, name: str, sample: Callable[..., tuple[Any, ...]]):
+        self.plain, self.name, self._sample = plain, name, sample
+        self.chosen: dict[int, Operation] = {}
+        """By the width of the first argument."""
+
+    def __call__(self, first: Tensor, *others: Any) -> Tensor:
+        if not first.is_cuda or first.dtype != torch.bfloat16:
+            return self.plain(first, *others)
+        if (width := first.shape[-1]) not in self.chosen:
+            self.chosen[width] = self.choose(first, *others)
+        return self.chosen[width](first, *others)
+
+    def choose(self, *arguments: Any) -> Operation:
+        sample = self._sample(*arguments)
+        try:
+            kernel = pkgutil.resolve_name(f"tune_ssl.models.kernels:{self.name}.apply")
+            for ours, plain in zip(_results(kernel, sample), _results(self.plain, sample), strict=True):
+                if not (gap := (ours - plain).norm()) <= TOLERANCE * plain.norm():
+                    raise ArithmeticError(f"its results differ by {gap / plain.norm():.0%}")
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            log.warning("The kernel %s is not used, and its plain form is: %s", self.name, error)
+            return self.plain
+        return kernel
+
+
+@torch.enable_grad()
+def _results(operation: Operation, arguments: tuple[Any, ...]) -> list[Tensor]:
+    """The output, and the gradients of a fixed mix of it. The operation gets copies, which it may overwrite."""
+    copies = [
+        each.detach().clone().requires_grad_(each.is_floating_point()) if isinstance(each, Tensor) else each
+        for each in arguments
+    ]
+    output = operation(*copies)
+    mix = torch.arange(output.numel(), device=output.device).sin().add(0.5).view_as(output).to(output.dtype)
+    inputs = [each for each in copies if isinstance(each, Tensor) and each.requires_grad]
+    return [each.detach().float() for each in (output, *torch.autograd.grad(output, inputs, mix))]
