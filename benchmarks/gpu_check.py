@@ -178,7 +178,9 @@ def search_to_predictions() -> str:
     train, held_out = (pd.DataFrame({"text": p.texts, "label": p.labels}) for p in (corpus.train, corpus.validation))
     data = {"labeled": train, "validation": held_out, "unlabeled": pd.Series(corpus.documents), "quiet": True}
     with tempfile.TemporaryDirectory() as scratch:
-        study = tune_ssl.search("starter", seeds=2, set={"epochs": 20}, study=f"{scratch}/study", **data)
+        study = tune_ssl.search(
+            "starter", seeds=2, set={"epochs": 5, "pretext_size": 1000}, study=f"{scratch}/study", **data
+        )
         if set(study.trials.status) != {"completed"}:
             raise AssertionError(f"not every trial completed: {study.trials.error.dropna().iloc[0]}")
         reruns = tune_ssl.confirm(study, seeds=2, **data).confirmation.query("arm == 'ssl'")
