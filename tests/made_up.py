@@ -31,6 +31,7 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
     description = {
         "name": space.name,
         "commands": [f"tune-ssl search --space {space.name} --seeds 1 --set lr=1"],
+        "spaces": [space.name],
         "quick": False,
         "algorithm": "random" if samples else "grid",
         "objective": "ssl_performance",

@@ -6,7 +6,6 @@ from scipy import stats
 from tests.made_up import made_up_study, plausible
 from tune_ssl import Study
 from tune_ssl.analysis import importance as methods
-from tune_ssl.analysis.findings import command_with_seeds
 from tune_ssl.analysis.intervals import holm, seeds_needed
 
 MODELS = {"model": ["feedforward", "gru", "seq2seq"]}
@@ -145,8 +144,8 @@ def test_one_seed_has_no_verdict_and_gets_the_command_for_more():
     study = made_up_study("data_size", plausible())
     assert set(study.comparisons.verdict) == {"one seed"} and study.comparisons.gain_low.isna().all()
     assert not {"supported", "contradicted"} & set(study.hypotheses.verdict)
-    assert command_with_seeds(study, 5) == "tune-ssl search --space data_size --set lr=1 --seeds 5"
-    assert "no verdict" in " ".join(study.findings) and command_with_seeds(study, 5) in " ".join(study.findings)
+    assert "no verdict" in study.findings[0]
+    assert "run: tune-ssl search --space data_size --set lr=1 --seeds 5 --study study" in " ".join(study.findings)
 
 
 @pytest.mark.parametrize(("supervised", "leads"), [(2.0, True), (0.52, False)])

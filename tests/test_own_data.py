@@ -11,7 +11,8 @@ from tokenizers import Tokenizer
 import tune_ssl
 from tune_ssl.config import Settings
 from tune_ssl.corpus import unlabeled
-from tune_ssl.corpus.corpus import LabeledTexts, text_key
+from tune_ssl.corpus.copies import HeldOut, copy_key
+from tune_ssl.corpus.corpus import LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -42,12 +43,15 @@ def test_splits_are_stratified_and_the_same_for_any_row_order():
 
 
 @given(
-    st.lists(st.tuples(st.sampled_from(["a b", "A  b", "c", "d", "e", "f", "g"]), st.sampled_from("xyz")), min_size=1)
+    st.lists(
+        st.tuples(st.sampled_from(["a b", "A  b", "a, b?", "c", "d", "e", "f", "g"]), st.sampled_from("xyz")),
+        min_size=1,
+    )
 )
 def test_a_split_loses_no_row_and_parts_no_copies(rows):
     parts = hold_out(LabeledTexts(*map(list, zip(*rows, strict=True))), ["validation", "test"])
     assert sorted(row for part in parts.values() for row in zip(part.texts, part.labels, strict=True)) == sorted(rows)
-    keys = [set(map(text_key, part.texts)) for part in parts.values()]
+    keys = [set(map(copy_key, part.texts)) for part in parts.values()]
     assert sum(map(len, keys)) == len(set().union(*keys))
     assert set(parts["train"].labels) == {label for _, label in rows}
 
@@ -67,9 +71,9 @@ def test_held_out_texts_leave_the_training_and_unlabeled_data():
 def test_without_unlabeled_text_the_training_texts_stand_in_and_gaps_are_counted():
     gaps = pd.DataFrame({"text": ["", "no label", "nor this"], "label": ["a", "", None]})
     data = tune_ssl.data(labeled=pd.concat([tickets(a=20, b=20), gaps]))
-    assert (data["rows"], data["classes"], data["documents"]) == (43, 2, 28)
-    assert "skipped 1 row with no text; skipped 2 rows with no label" in data["notes"][0]
-    assert "pretraining reads the labeled training texts" in data["notes"][1]
+    assert (data["rows"], data["classes"], data["documents"]) == (40, 2, 28 + 2)
+    assert "skipped 1 row with no text" in data["notes"][0] and "2 rows with no label as unlabeled" in data["notes"][1]
+    assert "pretraining reads the labeled training texts" in data["notes"][2]
 
 
 def test_a_hub_dataset_brings_its_splits_unless_their_labels_are_withheld(tmp_path, monkeypatch):
@@ -148,7 +152,7 @@ def test_label_budgets_are_nested():
 
 def test_a_sample_of_unlabeled_text_is_bounded_and_the_same_in_any_order(monkeypatch):
     monkeypatch.setattr(unlabeled, "MAX_SAMPLE_BYTES", 100_000)
-    texts, samples = [f"text {number}" for number in range(5000)], [unlabeled.Sample(set()) for _ in range(2)]
+    texts, samples = [f"text {number}" for number in range(5000)], [unlabeled.Sample(HeldOut()) for _ in range(2)]
     samples[0].add(texts)
     samples[1].add(texts[::-1] * 2)
     assert samples[0].documents == samples[1].documents and 250 < len(samples[0].documents) < 600

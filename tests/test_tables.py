@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tune_ssl.errors import InputError
 from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column
+from tune_ssl.tables.delimited import Dialect
 from tune_ssl.tables.table import Table
 
 ROWS = [
@@ -24,12 +25,12 @@ FRAME = pd.DataFrame(ROWS, columns=["text", "label"])
 PLAIN = "".join(f"plain text {number},a\n" for number in range(5))
 
 
-def read(content, name="table.csv", text=None, label=None, labeled=True, **options):
+def read(content, name="table.csv", text=None, label=None, labeled=True, every_row=False, **options):
     if isinstance(content, str | bytes):
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
         content = Path(name)
     columns = [Column(TEXT_NAMES, "--text-column", text), Column(LABEL_NAMES, "--label-column", label)]
-    return list(Table(content, columns[: 1 + labeled], name, **options))
+    return list(Table(content, columns[: 1 + labeled], name, Dialect(**options), every_row))
 
 
 def workbook(**sheets):
@@ -114,7 +115,7 @@ def test_rare_layouts():
         ["it's ok, really", "a"],
         ["two\nlines", "b"],
     ]
-    assert read("id,text\n1,a\n,\n\n3,b\n,\n", labeled=False, keep_blank=True) == [["a"], [""], ["b"]]
+    assert read("id,text\n1,a\n,\n\n3,b\n,\n", labeled=False, every_row=True) == [["a"], [""], ["b"]]
 
 
 @pytest.mark.parametrize("rows", [5000, 9999])
@@ -187,7 +188,8 @@ def test_texts_without_labels(name, content, texts):
         ("a.tsv", 'text\tlabel\tnote\n"open\ta\nnext\tb\tx\n15"\ta\n', "like several rows"),
         ("a.csv", "text,text,label\na,b,c\n", "2 columns named 'text'"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{oops\n', "line 2 is not JSON"),
-        ("a.jsonl", json.dumps({"text": "a", "label": ["b", "c"]}), "not one text or one label"),
+        ("a.jsonl", json.dumps({"text": "a", "label": ["b", "c"]}), "several labels"),
+        ("a.jsonl", json.dumps({"text": "a", "label": {"b": 1}}), "not one text or one label"),
         ("a.jsonl", '{"a":' * 100_000, "not JSON"),
         ("a.xlsx", workbook(one=[["text", "label"]], two=[["text", "label"]]), "sheets one, two"),
         ("a.xlsx", SAVED["book.xlsx"][:300], "spreadsheet"),

@@ -57,7 +57,7 @@ def test_each_format_gives_the_same_vectors(content):
         ("9 3\n" + GLOVE, "5 of the 9 words"),
         (binary(ENTRIES)[:-5], "4 of the 5 words"),
         (GLOVE[:-3], "'unused' doesn't hold 3 numbers"),
-        (GLOVE.replace("1 2 3", "1 2 3 4"), "'rain' doesn't hold 3 numbers"),
+        (GLOVE.replace("1 2 3", "1.125 2 3 4"), "'rain' doesn't hold 3 numbers"),
         (GLOVE.replace("5.5", "nan"), "'Café' holds a value that is not a number"),
         ("other 1 2 3\n", "no word of the texts"),
     ],

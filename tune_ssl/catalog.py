@@ -87,6 +87,7 @@ PRETEXTS = {
     "bilm": Method("tune_ssl.pretexts.language_model:BothWays", lambda _, length: 2 * length),
     "causal": Method("tune_ssl.pretexts.language_model:Causal", lambda _, length: length),
 }
+PRETEXT_OPTIONS = {name for method in PRETEXTS.values() for name in method.settings}
 
 
 def method_of(pretext: str) -> Method:

@@ -18,12 +18,11 @@ from pydantic import (
     model_validator,
 )
 
-from tune_ssl.catalog import MODELS, PRESETS, PRETEXTS, PUBLISHED, method_of
+from tune_ssl.catalog import MODELS, PRESETS, PRETEXT_OPTIONS, PRETEXTS, PUBLISHED, method_of
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
 
 MAX_WINDOWS = 20_000_000
-_PRETEXT_OPTIONS = {name for method in PRETEXTS.values() for name in method.settings}
 _IMPORT_PATH = r"\w+(\.\w+)*:\w+"
 
 
@@ -140,14 +139,8 @@ class Settings(BaseModel):
     def _complete(cls, given: dict[str, Any]) -> dict[str, Any]:
         values = PRESETS.get(str(given.get("preset")), {}) | given
         # Settings that nothing reads keep their default, so that trials which differ in them alone are one trial.
-        pretext = str(values.get("pretext", "masked"))
-        unread = _PRETEXT_OPTIONS.difference(method_of(pretext).settings)
-        if pretext == "masked" and values.get("mask_rate"):
-            unread.add("masked_tokens")
-        if pretext == "translate":
-            unread |= {"window", "windowing", "extra_word", "pretrain_on", "newsgroups"}
+        unread = unread_by_method(values)
         if values.get("pretrained"):
-            unread |= {"layers", "embedding_size", "hidden_size", "subwords"}
             values["model"] = PUBLISHED
         return {name: value for name, value in values.items() if name not in unread}
 
@@ -176,6 +169,19 @@ class Settings(BaseModel):
     @property
     def trial_id(self) -> str:
         return f"{self.configuration_id}-{self.seed}"
+
+
+def unread_by_method(values: Mapping[str, Any]) -> set[str]:
+    """The settings that this pretext and this published network, if there is one, have no use for."""
+    pretext = str(values.get("pretext", "masked"))
+    unread = PRETEXT_OPTIONS.difference(method_of(pretext).settings)
+    if pretext == "masked" and values.get("mask_rate"):
+        unread.add("masked_tokens")
+    if pretext == "translate":
+        unread |= {"window", "windowing", "extra_word", "pretrain_on", "newsgroups"}
+    if values.get("pretrained"):
+        unread |= {"layers", "embedding_size", "hidden_size", "subwords"}
+    return unread
 
 
 SETTING_NAMES = tuple(Settings.model_fields)

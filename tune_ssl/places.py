@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from pyarrow import fs
 from tune_ssl.errors import InputError, StorageError
 
 PARTIAL_SUFFIX = ".partial"
+READ_ATTEMPTS = 20
 _HARMLESS_OPTIONS = ("region", "scheme", "endpoint_override")
 _WHOLE_UPLOADS = ("s3", "gcs", "abfs")
 """Object stores show a file only once all of it is there."""
@@ -27,14 +28,16 @@ class Place:
     path: str
     shown: str
     """As the user gave it, without any password."""
+    query: str = ""
+    """The options of its URI that are no secret, after a question mark."""
 
     @classmethod
     def of(cls, where: "str | os.PathLike[str] | Place") -> "Place":
         if isinstance(where, Place):
             return where
         if "://" not in str(where):
-            return cls(fs.LocalFileSystem(), str(Path(where).expanduser().resolve()), str(Path(where).expanduser()))
-        shown = without_secrets(str(where)).partition("?")[0].rstrip("/")
+            return cls(fs.LocalFileSystem(), local_path(where).resolve().as_posix(), local_path(where).as_posix())
+        shown, mark, options = without_secrets(str(where)).partition("?")
         try:
             system, path = fs.FileSystem.from_uri(str(where))
         except (OSError, ValueError) as error:
@@ -42,7 +45,7 @@ class Place:
             raise InputError(
                 f"Can't open {shown}: {cause}. Give a folder, or a URI such as s3://bucket/study."
             ) from None
-        return cls(system, path.rstrip("/"), shown)
+        return cls(system, path.rstrip("/"), shown.rstrip("/"), mark + options)
 
     def __str__(self) -> str:
         return self.shown
@@ -80,39 +83,50 @@ class Place:
 
     def read(self) -> bytes | None:
         """The file's content, or None if there is no such file."""
-        with (
-            self._reachable(),
-            contextlib.suppress(FileNotFoundError, NotADirectoryError),
-            self.system.open_input_stream(self.path, compression=None) as file,
-        ):
-            return file.read()
+        with self._reachable(), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            for _ in range(READ_ATTEMPTS):
+                # An object store is asked for the size and then for that many bytes, and may get a new file between.
+                with self.system.open_input_file(self.path) as file:
+                    size, content = file.size(), file.read()
+                if self.local or size == len(content) == self.system.get_file_info(self.path).size:
+                    return content
+            raise OSError("it is replaced faster than it can be read")
         return None
 
     def write(self, content: bytes) -> None:
+        self.parent.write_files({self.name: content})
+
+    def write_files(self, files: Mapping[str, bytes]) -> None:
+        """Into this folder. None replaces its earlier version until all are on the disk."""
+        partials = {name: self / f".{name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}" for name in files}
+        name = ""
         try:
             if self.system.type_name in _WHOLE_UPLOADS:
-                self._put(content)
+                for name, content in files.items():
+                    (self / name)._put(content)
                 return
-            partial = self.parent / f".{self.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
-            self.system.create_dir(self.parent.path)
+            self.system.create_dir(self.path)
             try:
-                partial._put(content)
-                self.system.move(partial.path, self.path)
+                for name, content in files.items():
+                    partials[name]._put(content)
+                for name, partial in partials.items():
+                    self.system.move(partial.path, (self / name).path)
             except BaseException:
-                partial.delete()
+                for partial in partials.values():
+                    partial.delete()
                 raise
         except OSError as error:
             raise StorageError(
-                f"Could not write {self}: {os.strerror(error.errno) if error.errno else error}. Results written so far "
-                "are whole. Free some space (`tune-ssl cache --prune` can) or allow writing there, then run the same "
-                "command again."
+                f"Could not write {self / name}: {os.strerror(error.errno) if error.errno else error}. Results written "
+                "so far are whole. Free some space (`tune-ssl cache --prune` can) or allow writing there, then run the "
+                "same command again."
             ) from error
 
     def _put(self, content: bytes) -> None:
         with self.system.open_output_stream(self.path, compression=None) as stream:
             stream.write(content)
         if self.local:
-            with self.local.open("rb") as file:
+            with self.local.open("rb+") as file:  # Windows syncs no handle that only reads.
                 os.fsync(file.fileno())
 
     def delete(self) -> None:
@@ -127,6 +141,20 @@ class Place:
             raise StorageError(
                 f"Could not read {self}: {error}. Check the connection and your access to it."
             ) from error
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def local_path(given: "str | os.PathLike[str]") -> Path:
+    """A path as a user gave it. It need not exist, but one that can't be asked about is refused."""
+    try:
+        (path := Path(given).expanduser()).resolve().exists()
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"The path {str(given)[:80]!r} can't be used: {cause}. Check it, or give another.") from None
+    return path
 
 
 def without_secrets(where: str) -> str:

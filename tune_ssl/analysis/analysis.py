@@ -4,14 +4,14 @@ from functools import cached_property
 
 import pandas as pd
 
-from tune_ssl.analysis import comparisons, confirmation, hypotheses, importance, views
+from tune_ssl.analysis import arms, comparisons, confirmation, hypotheses, importance, views
 from tune_ssl.results.reader import Results
 
 LINE_SETTINGS = ("pretext_size", "pretrain_epochs", "labels_per_class")
 
 
 class Analysis(Results):
-    """Only completed trials enter a comparison."""
+    """A configuration's gain is over its completed trials. The tuned gain takes every arm that finished."""
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
@@ -20,8 +20,8 @@ class Analysis(Results):
 
     @cached_property
     def tuned_gain(self) -> pd.DataFrame:
-        """One row: the best supervised configuration against the best SSL one."""
-        return comparisons.tuned_gain(self, self.comparisons)
+        """One row: the best supervised configuration against the best SSL one, on equal labels."""
+        return arms.tuned_gain(self)
 
     @cached_property
     def confirmed(self) -> pd.DataFrame:
@@ -59,7 +59,7 @@ class Analysis(Results):
         every = {
             "spread": views.spread(self, compared),
             **{f"along_{setting}": views.along(self, compared, setting) for setting in LINE_SETTINGS},
-            "label_worth": views.label_worth(self, compared),
+            "label_worth": views.label_worth(self),
             "flips": views.flips(self, compared),
             "surface": views.surface(self, compared, self.importance),
             "best_so_far": views.best_so_far(self),

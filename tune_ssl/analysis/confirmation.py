@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from tune_ssl.analysis.arms import ARMS
 from tune_ssl.analysis.intervals import estimate
 from tune_ssl.wording import count, with_interval
 
 if TYPE_CHECKING:
     from tune_ssl.analysis.analysis import Analysis
-
-ARMS = ("ssl", "supervised")
 
 
 def winners(study: "Analysis") -> dict[str, str]:

@@ -6,14 +6,17 @@ from typing import Any
 import pandas as pd
 
 from tune_ssl.catalog import PRESETS
-from tune_ssl.config import CONFIGURATIONS, DEFAULTS, SETTING_NAMES
+from tune_ssl.config import CONFIGURATIONS, DEFAULTS, FOLLOWS, SETTING_NAMES
+from tune_ssl.equivalence import unread
 from tune_ssl.results.reader import Results
+from tune_ssl.results.schema import settings_of
 from tune_ssl.space.space import shrink
 
 HYPERPARAMETERS = tuple(CONFIGURATIONS["sota"])
 """The six that the thesis varies."""
 
-MAX_LISTED = 3
+MAX_LISTED = 8
+"""Of more searched settings, a name leaves out those that have their default."""
 _ALWAYS_SHOWN = ("preset", "pretrained")
 
 _WORDS = {
@@ -35,7 +38,7 @@ def in_words(name: str) -> str:
 
 
 def as_text(value: Any) -> str:
-    return "none" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+    return "none" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def settings_by_configuration(study: Results) -> pd.DataFrame:
@@ -43,36 +46,43 @@ def settings_by_configuration(study: Results) -> pd.DataFrame:
     return study.trials.drop_duplicates("configuration_id").set_index("configuration_id")[columns]
 
 
-def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
-    """For each configuration, what tells it from the others beside its model, such as `sota lr=0.0001`."""
-    settings = settings_by_configuration(study)
-    within_a_model = settings.groupby("model").nunique(dropna=False).max() > 1
-    shown = [name for name in study.varied if name not in ("model", *without) and within_a_model[name]]
-    named: dict[str, dict[str, Any]] = {}
-    quick = study.description["quick"]
-    # Starting from a named configuration is only shorter where most of its values would have to be listed.
-    if len(set(shown) & set(HYPERPARAMETERS)) > 3:
-        named = {
-            name: {key: shrink(key, value) if quick else value for key, value in values.items()}
-            for name, values in CONFIGURATIONS.items()
-        }
+def pretrained(settings: pd.DataFrame) -> pd.Series:
+    """Here, or by someone else."""
+    return (settings.pretrain_epochs > 0) | settings.pretrained.notna() | settings.vectors.notna()
 
-    # Among many settings, a name leaves out what most configurations have, or what its preset says.
-    tallies = (
-        {key: pd.Series(map(as_text, settings[key])).value_counts() for key in shown} if len(shown) > MAX_LISTED else {}
-    )
-    common = {key: tally.index[0] for key, tally in tallies.items() if tally.iloc[0] > len(settings) / 2}
+
+def configuration_names(study: Results) -> pd.Series:
+    return (settings_by_configuration(study).model + " " + variant_names(study)).str.strip()
+
+
+def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
+    """For each configuration, its searched settings beside its model, such as `sota lr=0.0001`.
+
+    A name can be copied: what it leaves out follows from the preset or named configuration that it gives, changes
+    nothing in that trial, or in a study of many settings has its default.
+    """
+    settings = settings_by_configuration(study)
+    shown = [name for name in dict.fromkeys([*_ALWAYS_SHOWN, *study.varied]) if name not in ("model", *without)]
+
+    def sized(values: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: shrink(key, value) if study.description["quick"] else value for key, value in values.items()}
+
+    # Starting from a named configuration is only shorter where most of its values would have to be listed.
+    many = len(set(shown) & set(HYPERPARAMETERS)) > 3
+    named, defaults = {name: sized(values) for name, values in CONFIGURATIONS.items() if many}, sized(DEFAULTS)
+    is_long = len(set(shown) - set(_ALWAYS_SHOWN)) > MAX_LISTED
 
     def name_of(row: Mapping[str, Any]) -> str:
-        start, usual = [], dict(common)
+        by_default = defaults | {name: row[leader] for name, leader in FOLLOWS.items()}
+        start, implied = [], by_default if is_long else dict.fromkeys(_ALWAYS_SHOWN)
         for name, values in named.items():
             if sum(row[key] != value for key, value in values.items()) <= 2:
-                defaults = {key: shrink(key, DEFAULTS[key]) if quick else DEFAULTS[key] for key in shown}
-                start, usual = [name], {key: as_text(value) for key, value in (defaults | values).items()}
-        preset = {} if pd.isna(row["preset"]) else PRESETS[row["preset"]]
-        implied = {key: DEFAULTS[key] for parts in PRESETS.values() for key in parts} | preset if preset else {}
-        usual |= {key: as_text(value) for key, value in implied.items()} | dict.fromkeys(_ALWAYS_SHOWN, "none")
-        listed = (key for key in dict.fromkeys([*_ALWAYS_SHOWN, *shown]) if as_text(row[key]) != usual.get(key))
-        return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed if key not in without)])
+                start, implied = [name], by_default | values
+        if pd.notna(row["preset"]):
+            parts = {key: DEFAULTS[key] for each in PRESETS.values() for key in each}
+            implied = implied | parts | PRESETS[row["preset"]]
+        idle = unread(settings_of({**row, "seed": 0}))
+        listed = (key for key in shown if key not in implied or as_text(row[key]) != as_text(implied[key]))
+        return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed if key not in idle)])
 
     return pd.Series([name_of(row) for row in settings.to_dict("records")], index=settings.index, dtype="string")

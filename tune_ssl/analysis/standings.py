@@ -10,8 +10,8 @@ from tune_ssl.results.schema import OBJECTIVES, SCORES, STATUSES
 
 
 def completed(study: Results) -> pd.DataFrame:
-    """The only trials that any comparison uses."""
-    return study.trials[study.trials.status == "completed"]
+    """The only trials that a paired comparison uses."""
+    return study.trials[(study.trials.status == "completed") & study.trials.configuration_id.isin(study.distinct)]
 
 
 def standings(study: Results) -> pd.DataFrame:

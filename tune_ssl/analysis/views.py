@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from tune_ssl.analysis.arms import ARMS, arm_scores, labels_within
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.standings import completed
 from tune_ssl.config import Settings
@@ -36,6 +37,8 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
     if setting not in study.varied:
         return pd.DataFrame()
     table = compared.assign(variant=variant_names(study, without=(setting,))).dropna(subset=setting)
+    if setting == "labels_per_class":
+        table[setting] = labels_within(study, table[setting]).astype(int)
     points = table.groupby(["variant", "model"])[setting].transform("size")
     table = table[(points > 1) & (points > points.max() / 2)]
     table = table if table.variant.nunique() <= MAX_LINES else table[:0]
@@ -44,16 +47,17 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
     )
 
 
-def label_worth(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
+def label_worth(study: Results) -> pd.DataFrame:
     """For each label budget, each arm's best accuracy, and the budget that the supervised arm needs to match."""
-    if "labels_per_class" not in study.varied or compared.labels_per_class.nunique() < 2:
+    best = {f"{arm}_accuracy": arm_scores(study, arm).groupby("labels").accuracy.max() for arm in reversed(ARMS)}
+    table = pd.DataFrame(best).drop(math.inf, errors="ignore").dropna(subset="supervised_accuracy").sort_index()
+    if len(table) < 2:
         return pd.DataFrame()
-    table = compared.groupby("labels_per_class", as_index=False)[["supervised_accuracy", "ssl_accuracy"]].max()
-    reached, budgets = np.maximum.accumulate(table.supervised_accuracy), np.log(table.labels_per_class.astype(float))
+    reached, budgets = np.maximum.accumulate(table.supervised_accuracy), np.log(table.index)
     table["worth"] = np.exp(np.interp(table.ssl_accuracy, reached, budgets, left=np.nan, right=np.nan))
-    return table.merge(
-        study.reference[["labels_per_class", "accuracy"]].rename(columns={"accuracy": "reference_accuracy"}), how="left"
-    )
+    reference = study.reference.groupby(labels_within(study, study.reference.labels_per_class)).accuracy.first()
+    table = table.assign(reference_accuracy=reference)
+    return table.set_axis(table.index.astype(int).rename("labels_per_class")).reset_index()
 
 
 def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:

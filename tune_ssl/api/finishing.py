@@ -1,23 +1,26 @@
 """The verbs that turn a study into a classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tune_ssl.analysis.confirmation import ARMS, better_arm, confirmation_sentence, winners
+from tune_ssl.analysis.arms import ARMS
+from tune_ssl.analysis.confirmation import better_arm, confirmation_sentence, winners
 from tune_ssl.api.reading import report
 from tune_ssl.api.searching import displayed
-from tune_ssl.config import Settings
+from tune_ssl.config import Settings, is_import_path
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.imported.code import check_trusted
 from tune_ssl.inference.card import CARD_FILE, model_card
 from tune_ssl.inference.model import is_model
+from tune_ssl.inference.own_encoder import SOURCE_FILE
 from tune_ssl.inference.trained import arm_alone, trained_model
-from tune_ssl.places import Place
+from tune_ssl.places import Place, local_path
 from tune_ssl.results.locking import locked
 from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import CONFIRMATION_FOLDER, EARLIER_FOLDER, settings_of, table_of
@@ -26,10 +29,11 @@ from tune_ssl.results.writer import data_differences, write_table
 from tune_ssl.space.axis import parse_count
 from tune_ssl.space.files import MAX_SEEDS
 from tune_ssl.study import Study
-from tune_ssl.training.record import Hardware
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.conflicts import conflict
+from tune_ssl.trial.rows import ran_on
 from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.tuning.extending import check_code_version
 from tune_ssl.tuning.request import CACHE_NAME, Request
 from tune_ssl.tuning.search import run_search
 from tune_ssl.wording import printable
@@ -41,6 +45,8 @@ def confirm(
     study: str | Path | Study,
     *,
     seeds: int = 5,
+    precision: str | None = None,
+    trust_code: str | Sequence[str] = (),
     cache: str | Path | None = None,
     address: str | None = None,
     quiet: bool = False,
@@ -49,14 +55,18 @@ def confirm(
     """Run the best SSL and the best supervised configuration on new seeds, and score the test split.
 
     The result is `Study.confirmation`, and goes into the report. The data is read from where the search read it; if it
-    has moved or came from memory, pass `search`'s data options again.
+    has moved or came from memory, pass `search`'s data options again. A winner's own encoder or pretext runs only if
+    `trust_code` names it.
     """
     source = _open(study)
     options, datasets = _data_of(source, data)
     first = max(FIRST_NEW_SEED, source.trials.seed.max() + 1)
     new_seeds = list(range(first, first + parse_count("--seeds", seeds, MAX_SEEDS)))
-    chosen = {arm: (name, arm_alone(_settings(source, name, datasets), arm)) for arm, name in winners(source).items()}
-    bases = [{name: value for name, value in settings if name != "seed"} for _, settings in chosen.values()]
+    names = winners(source)
+    chosen = {arm: arm_alone(_settings(source, name, datasets, trust_code), arm) for arm, name in names.items()}
+    bases = [{name: value for name, value in settings if name != "seed"} for settings in chosen.values()]
+    ran = source.trials[source.trials.configuration_id.isin(names.values())].to_dict("records")
+    precision = precision or ("auto" if any(ran_on(row).precision == "bf16" for row in ran) else "fp32")
     stages = _cache_of(source, cache)
     request = Request(
         {"base": bases},
@@ -65,29 +75,29 @@ def confirm(
         study=source.place / CONFIRMATION_FOLDER,
         cache=stages.folder,
         address=address,
+        precision=precision,
     )
     with locked(source.place), displayed(quiet) as (display, out):
         agenda = Agenda(request, datasets, confirms=source)
         run_search(agenda, display)
-        reruns, rows = Results.open(request.study_folder).trials.set_index("trial_id"), []
-        for arm, (name, settings) in chosen.items():
-            for trial in (settings.replace(seed=seed) for seed in new_seeds):
-                rerun = reruns.loc[trial.trial_id]
-                if rerun.status == "failed":
+        rows = []
+        for arm, settings in chosen.items():
+            for rerun in _reruns(source, settings, new_seeds).to_dict("records"):
+                if rerun["status"] == "failed":
                     raise InputError(
-                        f"Seed {trial.seed} of the {arm} arm failed: {rerun.error} Run the same command to try again."
+                        f"Seed {rerun['seed']} of the {arm} arm failed: {rerun['error']} "
+                        "Run the same command to try again."
                     )
                 row = {
                     "arm": arm,
-                    "configuration_id": name,
-                    "seed": trial.seed,
+                    "configuration_id": names[arm],
+                    "seed": rerun["seed"],
                     "validation_loss": rerun[f"{arm}_loss"],
                     "validation_accuracy": rerun[f"{arm}_accuracy"],
                 }
                 if len(test := datasets.corpus.test) and pd.notna(row["validation_loss"]):
-                    model = trained_model(
-                        trial, arm, Hardware(rerun.device, rerun.precision), datasets, stages, display.note
-                    )
+                    trial = settings.replace(seed=rerun["seed"])
+                    model = trained_model(trial, arm, ran_on(rerun), datasets, stages, display.note)
                     row["test_loss"], row["test_accuracy"] = model.score(test.texts, test.labels)
                 rows.append(row)
         write_table(source.place, "confirmation", table_of("confirmation", rows), source.description)
@@ -101,12 +111,13 @@ def export(
     folder: str | Path,
     *,
     arm: str | None = None,
+    trust_code: str | Sequence[str] = (),
     cache: str | Path | None = None,
     quiet: bool = False,
     **data: Any,
 ) -> Path:
     """Save the better arm's best classifier in `folder`, or that of the given `arm`, `ssl` or `supervised`."""
-    source, target = _open(study), Path(folder).expanduser()
+    source, target = _open(study), local_path(folder)
     if arm not in (None, *ARMS):
         raise InputError(unknown("arm", arm, ARMS))
     if target.is_file() or (target.is_dir() and any(target.iterdir()) and not is_model(target)):
@@ -114,10 +125,9 @@ def export(
     _, datasets = _data_of(source, data)
     arm = arm or better_arm(source)
     name, confirmed = winners(source)[arm], source.confirmed
-    settings = arm_alone(_settings(source, name, datasets), arm)
+    settings = arm_alone(_settings(source, name, datasets, trust_code), arm)
     if len(confirmed):
-        reruns = Results.open(source.place / CONFIRMATION_FOLDER).trials
-        candidates = reruns[(reruns.configuration_id == settings.configuration_id) & reruns.seed.isin(confirmed.seed)]
+        candidates = _reruns(source, settings, confirmed.seed.tolist())
     else:
         candidates = source.trials[source.trials.configuration_id == name]
     losses = candidates[f"{arm}_loss"]
@@ -127,9 +137,7 @@ def export(
     settings = settings.replace(seed=int(best.seed))
 
     with displayed(quiet) as (display, out):
-        model = trained_model(
-            settings, arm, Hardware(best.device, best.precision), datasets, _cache_of(source, cache), display.note
-        )
+        model = trained_model(settings, arm, ran_on(best), datasets, _cache_of(source, cache), display.note)
     scores, corpus = {}, datasets.corpus
     # Only a confirmed study has looked at its test split.
     for split, part in (
@@ -138,11 +146,12 @@ def export(
     ):
         scores[f"{split}_loss"], scores[f"{split}_accuracy"] = model.score(part.texts, part.labels)
     card = model_card(settings, arm, f"{source.place.name} ({source.caption})", model, scores, bool(len(confirmed)))
-    for file, content in ({CARD_FILE: card.encode()} | model.files()).items():
-        (Place.of(target) / file).write(content)
+    Place.of(target).write_files(files := {CARD_FILE: card.encode()} | model.files())
+    if SOURCE_FILE not in files:  # That of an earlier model in this folder.
+        (Place.of(target) / SOURCE_FILE).delete()
     out.print(
         printable(
-            f"Saved the {arm.replace('ssl', 'SSL')} arm of {source.comparisons.configuration[name]}, "
+            f"Saved the {arm.replace('ssl', 'SSL')} arm of {source.tuned_gain[f'{arm}_configuration'][0]}, "
             f"seed {settings.seed}, in {target} ({source.caption}).\n"
             f"Its validation loss is {scores['validation_loss']:.4f}, where its trial recorded "
             f"{losses.min():.4f}, and its accuracy {scores['validation_accuracy']:.1%}."
@@ -155,6 +164,7 @@ def _open(study: str | Path | Study) -> Study:
     opened = Study.open(study.place if isinstance(study, Study) else study)
     if opened.comparisons.empty:
         raise InputError(f"{opened.place} has no completed trial. Run its search first.")
+    check_code_version(opened)
     return opened
 
 
@@ -162,22 +172,31 @@ def _data_of(study: Study, given: Mapping[str, Any]) -> tuple[DataOptions, Datas
     options = DataOptions.only(given)
     try:
         if set(options.given()) <= {"parallel"}:
-            options = DataOptions.of(study.description["data"]["options"] | options.given())
+            options = DataOptions.of(study.description["data"].get("options", {}) | options.given())
         corpus = load_corpus(options)
     except InputError as error:
         raise InputError(
             f"{error}\nThis needs the study's data. If it has moved, pass the search's data options again."
         ) from error
-    if differences := data_differences(study.description["data"]["fingerprints"], corpus.fingerprints):
+    if differences := data_differences(study, corpus.fingerprints):
         raise InputError(
             f"This is not the data that {study.place} ran on: {'; '.join(differences)}. Pass the search's data options."
         )
     return options, Datasets(corpus, list(map(Path, study.description.get("folders", []))))
 
 
-def _settings(study: Study, configuration: str, datasets: Datasets) -> Settings:
+def _reruns(study: Study, settings: Settings, seeds: list[int]) -> pd.DataFrame:
+    """The trials of `confirm` that train what these settings do."""
+    reruns = Results.open(study.place / CONFIRMATION_FOLDER)
+    alike = reruns.trials.configuration_id.map(reruns.training_ids) == reruns.data_size.training_id(settings)
+    return reruns.trials[alike & reruns.trials.seed.isin(seeds)].drop_duplicates("seed").sort_values("seed")
+
+
+def _settings(study: Study, configuration: str, datasets: Datasets, trusted: str | Sequence[str]) -> Settings:
     rows: pd.DataFrame = study.trials[study.trials.configuration_id == configuration]
     settings = settings_of(rows.head(1).to_dict("records")[0])
+    own = [datasets.imports.code(path) for path in (settings.model, settings.pretext) if is_import_path(path)]
+    check_trusted(own, trusted, study.place)
     if reason := conflict(settings, datasets):
         raise InputError(f"The best trial of {study.place} can't run here: {reason}.")
     if changed := changed_imports(study, datasets.fingerprints(settings)):
@@ -188,4 +207,4 @@ def _settings(study: Study, configuration: str, datasets: Datasets) -> Settings:
 def _cache_of(study: Study, given: str | Path | None) -> StageCache:
     beside = study.place.parent
     beside = beside.parent.parent if beside.name == EARLIER_FOLDER else beside
-    return StageCache(given or study.description["cache"] or beside / CACHE_NAME)
+    return StageCache(given or study.description.get("cache") or beside / CACHE_NAME)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tune_ssl.config import Settings, parse_value
-from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.dataset import Datasets, on_labeled_text
 from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.pretext_text import TooLittleText
 from tune_ssl.corpus.sources import load_corpus
-from tune_ssl.corpus.summary import summarize
+from tune_ssl.corpus.summary import missing_head, summarize
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.space.files import built_in_spaces, load_space
 from tune_ssl.trial.cache import StageCache
@@ -24,9 +25,15 @@ def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None
     datasets = Datasets(load_corpus(DataOptions.only({"data": data, **options})))
     if reason := conflict(settings, datasets):
         raise InputError(f"These settings can't run: {reason}.")
+    notes = []
     if "pretext_size" not in (set or {}):
-        settings = within_the_text(settings, datasets)
-    return summarize(datasets.corpus, datasets.for_settings(settings))
+        try:
+            datasets.for_settings(settings := within_the_text(settings, datasets))
+        except TooLittleText as error:  # A first look at a few rows should still show how they were read.
+            settings, notes = on_labeled_text(settings), [f"A search would stop here: {error}"]
+    summary = summarize(datasets.corpus, datasets.for_settings(settings))
+    summary["notes"] += filter(None, [missing_head(settings, datasets.for_settings(settings))])
+    return summary | ({"notes": summary["notes"] + notes, "windows": {}, "window_samples": []} if notes else {})
 
 
 def spaces(name: str | None = None) -> dict[str, str] | str:

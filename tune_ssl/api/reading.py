@@ -7,10 +7,8 @@ from typing import Any
 from tune_ssl.analysis.standings import status_of
 from tune_ssl.errors import InputError
 from tune_ssl.places import Place
-from tune_ssl.results.schema import REPORT_FILE
+from tune_ssl.results.schema import COMPARISON_FILE, REPORT_FILE
 from tune_ssl.study import Study
-
-COMPARISON_FILE = "comparison.html"
 
 
 def report(study: str | Path | Study, *others: str | Path | Study, output: str | Path | None = None) -> Path | str:

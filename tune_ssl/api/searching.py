@@ -31,20 +31,21 @@ def search(space: SpaceSource, *, quiet: bool = False, **options: Any) -> Study:
     `tune-ssl search`, with underscores:
 
     - the data: `data`, or `labeled`, `validation`, `test`, `unlabeled`, `text_column`, `label_column`, `no_header`,
-      `encoding`; and `parallel`. A table may be a DataFrame or a `datasets.Dataset`.
+      `encoding`, `separator`, `quote`, `missing_label`, `labels_as_written`; and `parallel`. A table may be a
+      DataFrame or a `datasets.Dataset`.
     - the trials: `set` (a mapping from a setting to a value or a list), `quick`, `seeds`.
     - the search: `algorithm`, `samples`, `asha`, `objective`, `search_seed`, `time_budget`.
     - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`.
 
     With `quiet`, nothing is printed. A failed trial raises nothing: it is a row of `Study.trials`, with its `error`.
     """
-    return search_and_count_failures(Request.of(space, options), quiet)[0]
+    return search_and_count_failures(Request.of(space, options), quiet, python=True)[0]
 
 
-def search_and_count_failures(request: Request, quiet: bool) -> tuple[Study, int]:
+def search_and_count_failures(request: Request, quiet: bool, python: bool = False) -> tuple[Study, int]:
     """The study, and the number of trials that failed in this search."""
     with displayed(quiet) as (display, out):
-        ending = run_search(Agenda(request), display)
+        ending = run_search(Agenda(request, python=python), display)
     study = Study.open(request.study_folder)
     if ending.changed or not (study.place / REPORT_FILE).exists():
         report(study)

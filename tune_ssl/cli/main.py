@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from tune_ssl.cli.options import (
     JOBS_API,
     SEARCH,
     TEXTS,
+    TRUST,
     Json,
     StudyName,
     StudyPath,
@@ -119,19 +121,25 @@ def report(
 
 
 @app.command(help="Rerun the winners on new seeds, and score the test split.")
-@taking({"seeds": option(int, "N", "New seeds for each arm. By default 5.")}, CACHE, CLUSTER, DATA)
+@taking(
+    {
+        "seeds": option(int, "N", "New seeds for each arm. By default 5."),
+        "precision": option(str, "NAME", "fp32, bf16 or auto. By default as the winners ran."),
+    },
+    TRUST | CACHE | CLUSTER | DATA,
+)
 def confirm(study: StudyPath, **options: Any) -> None:
     tune_ssl.confirm(study, **options)
 
 
 @app.command(help="Save the best classifier.")
-@taking({"arm": option(str, "NAME", "ssl or supervised. By default the better one.")}, CACHE, DATA)
+@taking({"arm": option(str, "NAME", "ssl or supervised. By default the better one.")}, TRUST, CACHE, DATA)
 def export(study: StudyPath, folder: ModelFolder, **options: Any) -> None:
     tune_ssl.export(study, folder, **options)
 
 
 @app.command(help="Label the texts of a file, as CSV on standard output.")
-@taking(TEXTS)
+@taking(TEXTS, TRUST)
 def predict(
     model: ModelFolder,
     file: Annotated[str, Argument(metavar="FILE", help="A table, a text file, or - for standard input.")] = "-",
@@ -220,7 +228,19 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # Users' text may not fit the terminal's encoding.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="tune-ssl")
+        try:
+            app(prog_name="tune-ssl")
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        # Python would try to flush the same output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        what = f"use {error.filename}" if error.filename else "write the output"
+        print(
+            printable(f"Error: could not {what}: {error.strerror or error}. Check that, and try again."),
+            file=sys.stderr,
+        )
+        sys.exit(FAILED)
     except (InputError, StorageError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

@@ -29,20 +29,29 @@ CACHE = {"cache": option(str, "DIR|URI", "Finished stages. By default .cache bes
 CLUSTER = {"address": option(str, "HOST:PORT", "A Ray cluster, or local. By default the one that this machine heads.")}
 JOBS_API = {"address": option(str, "URL", "The cluster's Jobs API. By default http://127.0.0.1:8265.")}
 TEXTS = {
-    "text_column": option(str, "NAME|N", "The column with the texts, if it has no usual name. Numbers start at 1."),
+    "text_column": option(
+        list[str], "NAME|N", "The column with the texts, by name or from 1. Repeat it to join several."
+    ),
     "no_header": flag("--no-header", "The first row is data."),
-    "encoding": option(str, "NAME", "Of text files, such as cp1252. By default UTF-8."),
+    "encoding": option(list[str], "[FILE=]NAME", "Of one text file or of all, such as cp1252. By default UTF-8."),
+    "separator": option(
+        list[str], "[FILE=]SIGN", "Between a table's cells, such as ; or tab. By default its header's."
+    ),
+    "quote": option(list[str], "[FILE=]SIGN", "Around a cell that holds the separator, or none."),
 }
+TRUST = {"trust_code": option(list[str], "MODULE:CLASS", "Run this encoder or pretext, which the folder names.")}
 DATA = {
     "data": option(
         str, "NAME|DIR", "thesis (the default, from the Hub), demo or demo-shuffled (synthetic), or a folder."
     ),
-    "labeled": option(str, "FILE|ID", "Your labeled texts: CSV, TSV, JSON Lines, Parquet, xlsx, or a Hub id."),
+    "labeled": option(str, "FILE|DIR|ID", "Your labeled texts: a table, a folder of classes, or a Hub id."),
     "unlabeled": option(list[str], "FILE|DIR|ID", "Your unlabeled texts. Repeat it for several sources."),
     "validation": option(str, "FILE|ID", "Your own validation split. By default 15% of the labeled texts."),
     "test": option(str, "FILE|ID", "Your own test split. By default 15% of the labeled texts."),
     "parallel": option(str, "FILE", "A table of texts and their translations, for pretext=translate."),
     "label_column": option(str, "NAME|N", "The column with the labels, if it has no usual name."),
+    "missing_label": option(list[str], "LABEL", "A label that means unlabeled, such as -1."),
+    "labels_as_written": flag("--labels-as-written", "Every different spelling of a label is a class."),
     **TEXTS,
 }
 SEARCH = {

@@ -1,20 +1,20 @@
 """The text of a study, as it was read."""
 
-import unicodedata
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from xxhash import xxh3_64_intdigest
-
+from tune_ssl.corpus.copies import text_key
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest
 
-
-def text_key(text: str) -> int:
-    """The same for copies of a text that differ in letter case, spacing or width. It is also a fixed random order."""
-    return xxh3_64_intdigest(" ".join(unicodedata.normalize("NFKC", text).casefold().split()).encode(errors="replace"))
+INVISIBLE = "[\u00ad\u061c\u200b\u200c\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]|\u200d(?=\\w)"
+"""Soft hyphens, and zero-width and direction marks; but not the joiner within an emoji. Tokens leave them out."""
+TURKISH_I = "[\u0130\u0131]"
+"""The capital with a dot and the small letter without. Tokens have i for both, since I lowers to either letter."""
+_RESPELLED = re.compile(f"{INVISIBLE}|{TURKISH_I}")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Corpus:
     """Whether it is cleaned and cut into windows as in the thesis, which suits English newsgroup posts alone."""
     notes: list[str] = field(default_factory=list)
     """What was chosen, skipped or removed while reading."""
-    rows_read: int | None = None
+    text_columns: list[str] = field(default_factory=list)
+    """Those that the user chose, for `predict` to read too."""
     more_documents: list[str] = field(default_factory=list)
     """The posts of the five newsgroups that the thesis leaves out."""
     pairs: Sequence[tuple[str, str]] = ()
@@ -85,6 +86,11 @@ class Corpus:
         return sorted(set(self.train.labels))
 
     @cached_property
+    def largest_class(self) -> int:
+        """In training rows. Every label budget from here on is the same one."""
+        return max(Counter(self.train.labels).values())
+
+    @cached_property
     def pairs_fingerprint(self) -> str:
         return digest(sorted(self.pairs))
 
@@ -96,9 +102,18 @@ class Corpus:
     def fingerprints(self) -> dict[str, dict[str, object]]:
         """The size and a hash of each part, by which a study recognizes its data."""
         labeled = {"train": self.train, "validation": self.validation, "test": self.test}
-        parts = {name: (part.texts, part.labels) for name, part in labeled.items() if len(part)}
-        blocks = [digest(self.documents[start : start + 10_000]) for start in range(0, len(self.documents), 10_000)]
-        unlabeled = {"rows": len(self.documents), "hash": digest(blocks, self.thesis_rules)}
-        return {name: {"rows": len(part[0]), "hash": digest(*part)} for name, part in parts.items()} | {
-            "unlabeled": unlabeled
+        parts: dict[str, tuple[object, ...]] = {
+            name: (part.texts, part.labels) for name, part in labeled.items() if len(part)
         }
+        blocks = [digest(self.documents[start : start + 10_000]) for start in range(0, len(self.documents), 10_000)]
+        parts["unlabeled"] = blocks, self.thesis_rules
+        texts = {name: part.texts for name, part in labeled.items()} | {"unlabeled": self.documents}
+        return {
+            name: {"rows": len(texts[name]), "hash": digest(*part, *self._marks(texts[name]))}
+            for name, part in parts.items()
+        }
+
+    def _marks(self, texts: list[str]) -> list[str]:
+        """Texts with these signs had other tokens in studies of formats 1 and 2, so they count as other data."""
+        found = not self.thesis_rules and any(not text.isascii() and _RESPELLED.search(text) for text in texts)
+        return ["respelled"] if found else []

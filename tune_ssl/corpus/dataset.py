@@ -75,6 +75,11 @@ def _key(settings: Settings, names: Sequence[str]) -> tuple[Any, ...]:
     return *(getattr(settings, name) for name in names), settings.pretext == "translate"
 
 
+def on_labeled_text(settings: Settings) -> Settings:
+    """With windows that any corpus has, for a dataset whose labeled part alone is wanted."""
+    return settings.replace(pretext="masked", pretrain_on="labeled", pretext_size=None, pretext_split="windows")
+
+
 class Datasets:
     """Prepares each dataset that a study's settings call for, once."""
 
@@ -105,10 +110,7 @@ class Datasets:
 
     def for_settings(self, settings: Settings) -> Dataset:
         if settings.pretrained and not settings.pretrains:
-            # No stage reads the windows, and they don't decide this vocabulary.
-            settings = settings.replace(
-                pretext="masked", pretrain_on="labeled", pretext_size=None, pretext_split="windows"
-            )
+            settings = on_labeled_text(settings)  # No stage reads the windows, and they don't decide this vocabulary.
         if (whole := _key(settings, self.SETTINGS)) not in self._whole:
             if (key := _key(settings, _ARRAYS)) not in self._arrays:
                 self._arrays[key] = self._prepare(settings)
@@ -167,9 +169,14 @@ class Datasets:
         )
         width = max(part.tokens.shape[1] for part in (*labeled, *unlabeled))
 
-        def fingerprinted(train: Examples, validation: Examples) -> Split:
+        def fingerprinted(train: Examples, validation: Examples, width: int) -> Split:
             arrays = (train.tokens, train.labels, validation.tokens, validation.labels)
             return Split(train, validation, digest(vocabulary, width, *(array.tobytes() for array in arrays)))
 
+        # The width shapes no published classifier, so its supervised stage is the same beside any windows.
+        splits = (
+            fingerprinted(*labeled, 0 if settings.pretrained else width),
+            fingerprinted(unlabeled[0], unlabeled[1], width),
+        )
         cut = sum(len(words) > settings.max_length for words in train + tokenized.validation)
-        return Dataset(vocabulary, corpus.classes, width, fingerprinted(*labeled), fingerprinted(*unlabeled), cut)
+        return Dataset(vocabulary, corpus.classes, width, *splits, cut)

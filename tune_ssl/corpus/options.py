@@ -1,16 +1,19 @@
 """The options that say which data to read."""
 
-import codecs
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.places import is_path, local_path
+from tune_ssl.results.schema import TABLE_IN_MEMORY
+from tune_ssl.tables.delimited import Dialect
+from tune_ssl.tables.dialects import BY_FILE, check_files, dialect_of, moved
 
 NAMED_DATA = ("thesis", "demo", "demo-shuffled")
 _TABLES = ("labeled", "validation", "test", "parallel")
+_REPEATABLE = ("unlabeled", "text_column", "missing_label", *BY_FILE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +25,15 @@ class DataOptions:
     validation: Any = None
     test: Any = None
     unlabeled: tuple[Any, ...] = ()
-    text_column: str | int | None = None
+    text_column: tuple[str | int, ...] = ()
     label_column: str | int | None = None
     no_header: bool = False
-    encoding: str | None = None
+    encoding: tuple[str, ...] = ()
+    """Like the next two, values as `VALUE` for all files or as `FILE=VALUE` for one."""
+    separator: tuple[str, ...] = ()
+    quote: tuple[str, ...] = ()
+    labels_as_written: bool = False
+    missing_label: tuple[str, ...] = ()
     parallel: Any = None
 
     @classmethod
@@ -35,9 +43,8 @@ class DataOptions:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "DataOptions":
         given = {name: options[name] for name in cls.names() if options.get(name) is not None}
-        unlabeled = given.get("unlabeled", ())
         # A list of strings is a list of paths and ids. Texts in memory come as a Series, or as a list within the list.
-        given["unlabeled"] = tuple(unlabeled) if isinstance(unlabeled, list | tuple) else (unlabeled,)
+        given.update((name, several(given[name])) for name in _REPEATABLE if name in given)
         return cls(**given)
 
     @classmethod
@@ -48,7 +55,7 @@ class DataOptions:
         return cls.of(options)
 
     def __post_init__(self) -> None:
-        anywhere = ("data",) if self.parallel is None else ("data", "parallel", "encoding")
+        anywhere = ("data",) if self.parallel is None else ("data", "parallel", *BY_FILE)
         own = [f"--{name.replace('_', '-')}" for name in self.given() if name not in anywhere]
         if own and self.data is not None:
             raise InputError(
@@ -56,7 +63,10 @@ class DataOptions:
             )
         if own and self.labeled is None:
             raise InputError(f"{own[0]} goes with --labeled, which names your labeled texts.")
-        check_encoding(self.encoding)
+        check_files(self.given(), [*(getattr(self, name) for name in _TABLES), *self.unlabeled])
+
+    def dialect(self, source: Any) -> Dialect:
+        return dialect_of(source, self.given())
 
     def given(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.names()}
@@ -73,7 +83,12 @@ class DataOptions:
         unlabeled = tuple(
             change(source, f"unlabeled-{number}") for number, source in enumerate(self.unlabeled, start=1)
         )
-        return replace(self, **tables, **folder, unlabeled=unlabeled)
+        changed = [(getattr(self, name), new) for name, new in tables.items()]
+        changed += zip(self.unlabeled, unlabeled, strict=True)
+        by_file: dict[str, Any] = {
+            name: tuple(moved(each, changed) for each in getattr(self, name)) for name in BY_FILE
+        }
+        return replace(self, **tables, **folder, **by_file, unlabeled=unlabeled)
 
     def words(self) -> list[str]:
         """As on the command line."""
@@ -87,32 +102,17 @@ class DataOptions:
         """For `study.yaml`, so that the data can be read again from any folder."""
 
         def absolute(source: Any, role: str) -> str:
-            written = _written(source, role)
-            return (
-                str(Path(written).expanduser().resolve())
-                if is_path(source) and Path(written).expanduser().exists()
-                else written
-            )
+            exists = is_path(source) and local_path(source).exists()
+            return str(local_path(source).resolve()) if exists else _written(source, role)
 
         given = self.map_sources(absolute).given()
         return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
 
 
-IN_MEMORY = "TABLE_IN_MEMORY"
-
-
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+def several(given: Any) -> tuple[Any, ...]:
+    """The values of an option that can be repeated."""
+    return () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
 
 
 def _written(source: Any, role: str) -> str:
-    return str(source) if is_path(source) else IN_MEMORY
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        "".encode(codecs.lookup(encoding or "utf-8").name)
-    except LookupError:
-        raise InputError(
-            f"--encoding: '{encoding}' is unknown. Usual ones are utf-8, cp1252, utf-16 and gb18030."
-        ) from None
+    return str(source) if is_path(source) else TABLE_IN_MEMORY

@@ -1,30 +1,53 @@
 """A corpus from the user's own tables and text files."""
 
-from collections import Counter
+import filecmp
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from tune_ssl.corpus.corpus import Corpus, LabeledTexts, text_key
-from tune_ssl.corpus.options import IN_MEMORY, DataOptions, is_path
+from tune_ssl.corpus.copies import HeldOut, copy_key
+from tune_ssl.corpus.corpus import Corpus, LabeledTexts
+from tune_ssl.corpus.labeled import LabeledSource, is_class_folder, read_labeled
+from tune_ssl.corpus.labels import check_classes, doubts_about, spelling_key, with_one_spelling
+from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.splits import hold_out, without
 from tune_ssl.corpus.unlabeled import Sample
 from tune_ssl.errors import InputError
-from tune_ssl.tables.columns import LABEL_NAMES, TEXT_NAMES, Column
+from tune_ssl.places import is_path, local_path
+from tune_ssl.results.schema import TABLE_IN_MEMORY
+from tune_ssl.tables.columns import joined, text_columns
+from tune_ssl.tables.files import visible_files
 from tune_ssl.tables.formats import KNOWN_SUFFIXES
 from tune_ssl.tables.hub import HubDataset
 from tune_ssl.tables.table import Table
 from tune_ssl.wording import count
 
-MAX_LABELED_ROWS = 2_000_000
-MAX_CLASSES = 10_000
 HELD_OUT = ("validation", "test")
-_NOT_DATA = (".", "~$", "__macosx", "thumbs.db", "desktop.ini")
 
 
 def own_corpus(options: DataOptions) -> Corpus:
-    notes: list[str] = []
+    sources = _labeled_sources(options)
+    name, notes = sources["train"].name, [source.note for source in sources.values()]
+    parts = {split: source.rows for split, source in sources.items()}
+    if not options.labels_as_written:
+        parts = with_one_spelling(parts, notes)
+    check_classes(name, parts["train"], options.labels_as_written)
+    notes += doubts_about(parts["train"])
+    for split in [split for split in HELD_OUT if split in parts and len(parts["train"])]:
+        if _is_withheld(parts[split], parts["train"]) and getattr(options, split) is None:
+            del parts[split]  # A dataset's own test split often is.
+        else:
+            _check_held_out(sources[split].name, split, parts[split], parts["train"])
+
+    parts = _split(parts, notes)
+    held_out = HeldOut(row for split in HELD_OUT for row in zip(parts[split].texts, parts[split].labels, strict=True))
+    documents = _unlabeled_documents(options, sources, parts["train"], Sample(held_out), notes)
+    chosen = sources["train"].text_headings if options.text_column and not options.no_header else []
+    return Corpus(name, name, parts["train"], parts["validation"], documents, parts["test"], False, notes, chosen)
+
+
+def _labeled_sources(options: DataOptions) -> dict[str, LabeledSource]:
     tables = _tables(options.labeled, "labeled")
     if "train" not in tables:
         raise InputError(f"{options.labeled} has no split named train; it has {', '.join(tables)}.")
@@ -33,35 +56,38 @@ def own_corpus(options: DataOptions) -> Corpus:
         if (source := getattr(options, split)) is not None:
             given = _tables(source, split)
             tables[split] = given.get(split) or next(iter(given.values()))
-    read = {split: _labeled(*table, options, notes) for split, table in tables.items()}
-    # A dataset's own test split may have its labels withheld.
-    withheld = {"-1"} - set(read["train"][0].labels)
-    parts = {
-        split: part
-        for split, (part, _) in read.items()
-        if set(part.labels) - withheld or split == "train" or getattr(options, split) is not None
-    }
-    name = tables["train"][0]
-    _check_labels(name, parts["train"], notes)
+    return {split: read_labeled(name, table, options) for split, (name, table) in tables.items()}
 
-    # The test split loses nothing. The validation split loses its copies of test texts, and training those of both.
-    held: set[int] = set()
-    for split in (split for split in ("test", "validation", "train") if split in parts):
-        kept = without(parts[split], held)
-        if len(kept) < len(parts[split]):
-            notes.append(f"Removed {count(len(parts[split]) - len(kept), f'{split} row')} whose text is also held out.")
-        parts[split] = kept
-        held |= set(map(text_key, kept.texts))
+
+def _is_withheld(part: LabeledTexts, train: LabeledTexts) -> bool:
+    return all(spelling_key(label) == "-1" for label in set(part.labels)) and set(part.labels).isdisjoint(train.labels)
+
+
+def _check_held_out(name: str, split: str, part: LabeledTexts, train: LabeledTexts) -> None:
+    if _is_withheld(part, train):
+        raise InputError(
+            f"{name} has its labels withheld: each is -1 or blank, so it can't be scored. Leave out --{split}, and "
+            "15% of the labeled texts are held out."
+        )
+    if unseen := sorted(set(part.labels) - set(train.labels)):
+        raise InputError(
+            f"{name} has {split} labels that no training row has: {', '.join(unseen[:5])}. "
+            "Spell them as in the training rows, or remove their rows."
+        )
+
+
+def _split(given: dict[str, LabeledTexts], notes: list[str]) -> dict[str, LabeledTexts]:
+    """The test split loses nothing. The validation split loses its copies of test texts, and training those of both."""
+    parts, held = dict[str, LabeledTexts](), set[int]()
+    for split in (split for split in ("test", "validation", "train") if split in given):
+        parts[split] = without(given[split], held)
+        if removed := len(given[split]) - len(parts[split]):
+            notes.append(f"Removed {count(removed, f'{split} row')} whose text is also held out.")
+        held |= set(map(copy_key, parts[split].texts))
     parts |= hold_out(parts["train"], [split for split in HELD_OUT if split not in parts])
     if unscored := sorted(set(parts["train"].labels) - set(parts["validation"].labels)):
         notes.append(f"Trained on but too rare to validate: {count(len(unscored), 'label')}, such as '{unscored[0]}'.")
-
-    # In a text file, each line of a held-out text would be a document of its own.
-    pieces = (piece for split in HELD_OUT for text in parts[split].texts for piece in {text, *text.splitlines()})
-    sample = Sample({text_key(piece) for piece in pieces if piece.strip()})
-    _read_unlabeled(options, parts["train"], sample, notes)
-    rows = sum(rows for _, rows in read.values())
-    return Corpus(name, name, parts["train"], parts["validation"], sample.documents, parts["test"], False, notes, rows)
+    return parts
 
 
 def _tables(source: Any, role: str) -> dict[str, tuple[str, Any]]:
@@ -73,102 +99,70 @@ def _tables(source: Any, role: str) -> dict[str, tuple[str, Any]]:
             else {"train": source}
         )
         return {split: (f"the {role} table", table) for split, table in splits.items()}
-    path = Path(source).expanduser()
-    if source == IN_MEMORY:
+    path = local_path(source)
+    if source == TABLE_IN_MEMORY:
         raise InputError(f"The {role} texts came from a table in memory. Pass the same data options again.")
-    if path.is_file() or (path.is_dir() and role == "unlabeled"):
+    if path.is_file() or (path.is_dir() if role == "unlabeled" else is_class_folder(path)):
         return {"train": (str(source), path)}
     hub = HubDataset.parse(source) if isinstance(source, str) and path.suffix.lower() not in KNOWN_SUFFIXES else None
     if hub is None:
-        raise InputError(f"--{role}: there is no file {source}. Give a file, or a Hub id such as owner/name.")
+        found = f"{source} is a folder, but not one of classes" if path.is_dir() else f"there is no file {source}"
+        raise InputError(
+            f"--{role}: {found}. Give a file, a folder with a folder of text files for each class, or a Hub id such "
+            "as owner/name."
+        )
     splits = hub.load(f"If --{role} was to be a file, there is none at that path.")
     return {split: (f"{hub} ({split})", table) for split, table in splits.items()}
 
 
-def _labeled(name: str, source: Any, options: DataOptions, notes: list[str]) -> tuple[LabeledTexts, int]:
-    """The usable rows, and the number read."""
-    columns = (
-        Column(TEXT_NAMES, "--text-column", options.text_column),
-        Column(LABEL_NAMES, "--label-column", options.label_column),
-    )
-    table, part, lacking = (
-        Table(source, columns, name, options.encoding, options.no_header),
-        LabeledTexts(),
-        Counter[str](),
-    )
-    shifted: dict[int, list[str]] = {}
-    for text, label in table:
-        if not text.strip() or not label.strip():
-            lacking["label" if text.strip() else "text"] += 1
-            continue
-        if table.strays:
-            shifted[len(part)] = table.strays
-        part.texts.append(text)
-        part.labels.append(label.strip())
-        if len(part) > MAX_LABELED_ROWS:
-            raise InputError(f"{name} has more than {MAX_LABELED_ROWS:,} labeled rows. Give a sample of them.")
-    usual = {label for row, label in enumerate(part.labels) if row not in shifted}
-    for row, strays in shifted.items():
-        if part.labels[row] not in usual and usual.intersection(strays):
-            raise InputError(
-                f"{name}: in the row {part.texts[row][:60]!r}, the label stands in an unnamed column. "
-                "Put double quotes around a text that holds the separator."
-            )
-    remarks = [f"; skipped {count(rows, 'row')} with no {cell}" for cell, rows in lacking.items()]
-    remarks += [f"; ignored cells in unnamed columns of {count(len(shifted), 'row')}"] * bool(shifted)
-    text, label = table.headings
-    notes.append(f"{name}: {count(len(part), 'row')}, text from '{text}' and label from '{label}'{''.join(remarks)}.")
-    return part, len(part) + lacking.total()
-
-
-def _check_labels(name: str, part: LabeledTexts, notes: list[str]) -> None:
-    sizes = Counter(part.labels)
-    if len(sizes) > MAX_CLASSES or (len(part) > 20 and len(sizes) > 0.75 * len(part)):
-        raise InputError(
-            f"{name} has {len(sizes):,} different labels in {len(part):,} rows, such as {part.labels[0][:40]!r}. "
-            "If that is the wrong column, choose with --label-column. "
-            f"Classes need several rows each, and there may be {MAX_CLASSES:,} of them."
-        )
-    spellings = Counter(label.casefold() for label in sizes)
-    if twins := sorted((label for label in sizes if spellings[label.casefold()] > 1), key=str.casefold):
-        notes.append(f"The labels '{twins[0]}' and '{twins[1]}' differ only in letter case, and count as two classes.")
-
-
-def _read_unlabeled(options: DataOptions, train: LabeledTexts, sample: Sample, notes: list[str]) -> None:
+def _unlabeled_documents(
+    options: DataOptions, labeled: dict[str, LabeledSource], train: LabeledTexts, sample: Sample, notes: list[str]
+) -> list[str]:
+    if without_label := labeled["train"].without_label:
+        notes.append(f"Read {count(len(without_label), 'row')} with no label as unlabeled text.")
+        sample.add(without_label)
     if not options.unlabeled:
-        notes.append("With no --unlabeled, pretraining reads the labeled training texts.")
+        too = " too" if without_label else ""
+        notes.append(f"With no --unlabeled, pretraining reads the labeled training texts{too}.")
         sample.add(train.texts)
-        return
+    given = {"train": options.labeled, **{split: getattr(options, split) for split in HELD_OUT}}
     for source in options.unlabeled:
-        splits = _tables(source, "unlabeled")
-        name, table = splits.get("train") or next(iter(splits.values()))
-        files = visible_files(table) if isinstance(table, Path) and table.is_dir() else None
-        tables = [(name, table)] if files is None else [(str(file), file) for file in files if file.stat().st_size]
-        size = sum(each.stat().st_size for _, each in tables if isinstance(each, Path))
-        column, texts, headings = Column(TEXT_NAMES, "--text-column", options.text_column, or_usual=True), 0, set()
-        with tqdm(
-            desc=f"Reading {name}", total=size or None, unit="B", unit_scale=True, delay=1, leave=False, disable=None
-        ) as bar:
-            for shown, each in tables:
-                rows = Table(each, [column], shown, options.encoding, options.no_header)
-                for row in rows:
-                    sample.add(row)
-                    bar.update(len(row[0]) + 1)
-                    texts += bool(row[0])
-                headings.update(rows.headings)
-        if not texts:
-            raise InputError(f"--unlabeled: {name} holds no text.")
-        notes.append(f"{name}: {count(texts, 'unlabeled text')}, from {', '.join(map(repr, sorted(headings)))}.")
+        # Read as lines, a labeled file would bring its labels and other cells along.
+        if same := [split for split, other in given.items() if _is_same_file(source, other)]:
+            notes.append(f"{source}: its texts also serve as unlabeled ones.")
+            sample.add(labeled[same[0]].rows.texts + labeled[same[0]].without_label)
+        else:
+            notes.append(_read_unlabeled(source, options, sample))
     if sample.removed:
         notes.append(f"Removed {count(sample.removed, 'unlabeled text')} found in the validation or test split.")
     if sample.share < 1:
         notes.append(f"Pretraining draws from a random {sample.share:.1%} of the unlabeled texts, to bound memory.")
+    return sample.documents
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Without hidden files, and those that an operating system or Office leaves about."""
-    return [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file() and not any(part.lower().startswith(_NOT_DATA) for part in file.relative_to(folder).parts)
-    ]
+def _is_same_file(one: Any, other: Any) -> bool:
+    files = [local_path(each) for each in (one, other) if is_path(each)]
+    return len(files) == 2 and all(file.is_file() for file in files) and filecmp.cmp(files[0], files[1], shallow=False)
+
+
+def _read_unlabeled(source: Any, options: DataOptions, sample: Sample) -> str:
+    """Add its texts to the sample, and say what was read."""
+    splits = _tables(source, "unlabeled")
+    name, table = splits.get("train") or next(iter(splits.values()))
+    files = visible_files(table) if isinstance(table, Path) and table.is_dir() else None
+    tables = [(name, table)] if files is None else [(str(file), file) for file in files if file.stat().st_size]
+    size = sum(each.stat().st_size for _, each in tables if isinstance(each, Path))
+    columns, texts, headings = text_columns(options.text_column, or_usual=True), 0, set()
+    with tqdm(
+        desc=f"Reading {name}", total=size or None, unit="B", unit_scale=True, delay=1, leave=False, disable=None
+    ) as bar:
+        for shown, each in tables:
+            rows = Table(each, columns, shown, options.dialect(each))
+            for text in map(joined, rows):
+                sample.add([text])
+                bar.update(len(text) + 1)
+                texts += bool(text)
+            headings.update(rows.headings)
+    if not texts:
+        raise InputError(f"--unlabeled: {name} holds no text.")
+    return f"{name}: {count(texts, 'unlabeled text')}, from {', '.join(map(repr, sorted(headings)))}."

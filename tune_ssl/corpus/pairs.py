@@ -5,17 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from tune_ssl.corpus.corpus import Corpus, text_key
+from tune_ssl.corpus.copies import copy_key, text_key
+from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.examples import padded
-from tune_ssl.corpus.options import IN_MEMORY, is_path
+from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.pretext_text import PretextText
 from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
 from tune_ssl.errors import InputError
+from tune_ssl.places import is_path, local_path
+from tune_ssl.results.schema import TABLE_IN_MEMORY
 from tune_ssl.tables.columns import Column
 from tune_ssl.tables.table import Table
 from tune_ssl.wording import count
@@ -27,13 +28,14 @@ _HEADING = re.compile(r"[\w()-]+( [\w()-]+)?")
 _REMEDY = "Head the column in the labeled texts' language `source`, and the other `target`."
 
 
-def with_pairs(corpus: Corpus, source: Any, encoding: str | None) -> Corpus:
+def with_pairs(corpus: Corpus, options: DataOptions) -> Corpus:
     """From the columns `source` and `target` of a table, or else from its first two."""
+    source = options.parallel
     name = str(source) if is_path(source) else "the parallel table"
-    if is_path(source) and not (source := Path(source).expanduser()).is_file():
-        cause = "came from a table in memory" if name == IN_MEMORY else f"are not at {name}"
+    if is_path(source) and not (source := local_path(source)).is_file():
+        cause = "came from a table in memory" if name == TABLE_IN_MEMORY else f"are not at {name}"
         raise InputError(f"--parallel: the pairs {cause}. Give a table with a text and its translation in each row.")
-    table = Table(source, COLUMNS, name, encoding)
+    table = Table(source, COLUMNS, name, replace(options.dialect(source), no_header=False))
     rows = list(itertools.islice(table, MAX_PAIRS + 1))
     if len(rows) > MAX_PAIRS:
         raise InputError(f"{name} has more than {MAX_PAIRS:,} pairs. Give a sample of them.")
@@ -45,8 +47,8 @@ def with_pairs(corpus: Corpus, source: Any, encoding: str | None) -> Corpus:
         raise InputError(f"{name} has no row with both a text and its translation.")
     _check_direction(name, whole, corpus)
 
-    held_out = set(map(text_key, corpus.validation.texts + corpus.test.texts))
-    pairs = [pair for pair in whole if held_out.isdisjoint(map(text_key, pair))]
+    held_out = set(map(copy_key, corpus.validation.texts + corpus.test.texts))
+    pairs = [pair for pair in whole if held_out.isdisjoint(map(copy_key, pair))]
     removed = {"with an empty side": len(rows) - len(whole), "whose text is held out": len(whole) - len(pairs)}
     remarks = "".join(f"; skipped {number:,} {reason}" for reason, number in removed.items() if number)
     return replace(

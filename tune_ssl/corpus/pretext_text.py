@@ -13,6 +13,10 @@ MAX_TOKENS = 400_000_000
 """Of all examples of a pretext, with their padding."""
 
 
+class TooLittleText(InputError):
+    """There is not enough text to pretrain and validate on."""
+
+
 @dataclass(frozen=True)
 class PretextText:
     words: list[str]

@@ -1,7 +1,5 @@
 """What the data options name."""
 
-from pathlib import Path
-
 from tune_ssl.corpus import thesis
 from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.demo import demo_corpus
@@ -9,11 +7,12 @@ from tune_ssl.corpus.options import NAMED_DATA, DataOptions
 from tune_ssl.corpus.own import own_corpus
 from tune_ssl.corpus.pairs import with_pairs
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.places import local_path
 
 
 def load_corpus(options: DataOptions) -> Corpus:
     corpus = _texts(options)
-    return corpus if options.parallel is None else with_pairs(corpus, options.parallel, options.encoding)
+    return corpus if options.parallel is None else with_pairs(corpus, options)
 
 
 def _texts(options: DataOptions) -> Corpus:
@@ -23,7 +22,7 @@ def _texts(options: DataOptions) -> Corpus:
         return thesis.from_hub()
     if options.data in NAMED_DATA:
         return demo_corpus(shuffled=options.data == "demo-shuffled")
-    folder = Path(options.data).expanduser()
+    folder = local_path(options.data)
     if folder.is_file():
         raise InputError(
             f"--data takes a folder with the thesis's data. For a table of your own, use --labeled {folder}."

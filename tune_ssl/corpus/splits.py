@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from tune_ssl.corpus.corpus import LabeledTexts, text_key
+from tune_ssl.corpus.copies import copy_key, text_key
+from tune_ssl.corpus.corpus import LabeledTexts
 
 HELD_OUT_SHARE = 0.15
 
@@ -15,10 +16,10 @@ def hold_out(pool: LabeledTexts, names: list[str]) -> dict[str, LabeledTexts]:
     """
     copies: dict[int, list[int]] = defaultdict(list)
     for row in sorted(range(len(pool)), key=lambda row: (pool.texts[row], pool.labels[row])):
-        copies[text_key(pool.texts[row])].append(row)
+        copies[copy_key(pool.texts[row])].append(row)
     by_class: dict[str, list[list[int]]] = defaultdict(list)
     # In another order than `rows_within` takes, or a label budget would depend on what was held out.
-    for _, rows in sorted(copies.items(), key=lambda item: item[0] % 2**32):
+    for rows in sorted(copies.values(), key=lambda rows: text_key(pool.texts[rows[0]]) % 2**32):
         by_class[Counter(pool.labels[row] for row in rows).most_common(1)[0][0]].append(rows)
 
     chosen: dict[str, list[list[int]]] = {name: [] for name in (*names, "train")}
@@ -36,4 +37,4 @@ def hold_out(pool: LabeledTexts, names: list[str]) -> dict[str, LabeledTexts]:
 
 
 def without(part: LabeledTexts, keys: set[int]) -> LabeledTexts:
-    return part.take(row for row, text in enumerate(part.texts) if text_key(text) not in keys)
+    return part.take(row for row, text in enumerate(part.texts) if copy_key(text) not in keys)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-from tune_ssl.corpus.corpus import Corpus
+from tune_ssl.corpus.corpus import INVISIBLE, TURKISH_I, Corpus
 
 # No text yields one of these: the thesis's rules delete angle brackets, and the others split them off.
 SPECIAL_TOKENS = ("<pad>", "<unknown>", "<start>", "<mask>")
@@ -65,7 +65,13 @@ class Splitter:
             tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         else:
             tokenizer.normalizer = normalizers.Sequence(
-                [normalizers.NFKC(), normalizers.Replace("\u2019", "'"), normalizers.Lowercase()]
+                [
+                    normalizers.Replace(Regex(INVISIBLE), ""),
+                    normalizers.NFKC(),
+                    normalizers.Replace("\u2019", "'"),
+                    normalizers.Replace(Regex(TURKISH_I), "i"),
+                    normalizers.Lowercase(),
+                ]
             )
             tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
         return tokenizer

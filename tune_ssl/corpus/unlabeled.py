@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tune_ssl.corpus.corpus import text_key
+from tune_ssl.corpus.copies import HeldOut, text_key
 
 MAX_SAMPLE_BYTES = 500 * 2**20
 MAX_DOCUMENT_CHARACTERS = 4000
@@ -13,7 +13,7 @@ _BYTES_A_DOCUMENT = 160
 class Sample:
     """Keeps each different document whose key is below a limit, and halves the limit whenever they grow too many."""
 
-    def __init__(self, excluded: set[int]):
+    def __init__(self, excluded: HeldOut):
         self._excluded, self._kept = excluded, dict[int, str]()
         self._limit, self._bytes = 2**64, 0
         self.removed = 0
@@ -29,15 +29,14 @@ class Sample:
 
     def add(self, texts: Iterable[str]) -> None:
         for text in texts:
-            key = text_key(text)
-            if key in self._excluded:
+            if text in self._excluded:
                 self.removed += 1
             elif len(text) > MAX_DOCUMENT_CHARACTERS:
                 self.add(
                     text[start : start + MAX_DOCUMENT_CHARACTERS]
                     for start in range(0, len(text), MAX_DOCUMENT_CHARACTERS)
                 )
-            elif key < self._limit and text.strip():
+            elif text.strip() and (key := text_key(text)) < self._limit:
                 self._keep(key, text)
 
     def _keep(self, key: int, text: str) -> None:

@@ -10,9 +10,8 @@ from itertools import count
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tune_ssl.corpus.pretext_text import PretextText
+from tune_ssl.corpus.pretext_text import PretextText, TooLittleText
 from tune_ssl.corpus.tokenizing import PAD, SPECIAL_TOKENS
-from tune_ssl.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class WindowSource:
                 break
             wanted += wanted - len(train)
         if not len(later):
-            raise InputError(
+            raise TooLittleText(
                 "No unlabeled document is left to validate pretraining on: the training windows use or repeat them "
                 "all. Lower pretext_size, add documents, or set pretext_split=windows."
             )

@@ -7,14 +7,14 @@ from typing import Any
 
 from tune_ssl.errors import InputError
 
-_ROBERTA = "lm_head.dense", "lm_head.layer_norm", "lm_head"
+_ROBERTA = "lm_head.dense", "lm_head.layer_norm", None
 MASKED_HEADS = {
-    "bert": ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions"),
-    "distilbert": ("vocab_transform", "vocab_layer_norm", "vocab_projector"),
+    "bert": ("cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "hidden_act"),
+    "distilbert": ("vocab_transform", "vocab_layer_norm", "activation"),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
 }
-"""Where each kind keeps the dense layer, the norm and the bias of the head that predicts masked words."""
+"""Of each kind's head for masked words: its dense layer, its norm, and the entry that names its activation."""
 HEAD = "head:"
 """Marks those among a checkpoint's weights."""
 SIGHTS = dict.fromkeys(MASKED_HEADS, "both_ways") | dict.fromkeys(("gpt2", "llama"), "forwards")
@@ -51,6 +51,8 @@ class Architecture:
     opening: list[int]
     closing: list[int]
     mask: int | None
+    pools_all_tokens: bool = False
+    """Whether the mean includes the opening and closing ones. In a model of format 2 it doesn't."""
 
     @classmethod
     def parse(cls, text: str) -> "Architecture":
@@ -62,6 +64,15 @@ class Architecture:
     @property
     def sight(self) -> str:
         return SIGHTS[self.config["model_type"]]
+
+    @property
+    def pretext(self) -> str:
+        """The one that it was published with, and that its head serves."""
+        return "causal" if self.sight == "forwards" else "masked"
+
+    def head_activation(self) -> Any:
+        entry = MASKED_HEADS.get(self.config["model_type"], _ROBERTA)[2]
+        return library().activations.ACT2FN[getattr(config_from(self.config), entry) if entry else "gelu"]
 
     def build(self) -> Any:
         """With random weights."""

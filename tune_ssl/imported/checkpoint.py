@@ -68,13 +68,15 @@ class Checkpoint:
             opening, closing = sample.input_ids[: own[0]], sample.input_ids[own[-1] + 1 :]
             most = config.max_position_embeddings - len(opening + closing) - _POSITIONS_SKIPPED
             sizes = config.hidden_size, config.num_hidden_layers, most
-            return Architecture(self._values, *sizes, opening, closing, tokenizer.mask_token_id)
+            return Architecture(self._values, *sizes, opening, closing, tokenizer.mask_token_id, pools_all_tokens=True)
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
         with self._explained():
             places = MASKED_HEADS.get(self._values["model_type"])
-            network, report = (library().AutoModelForMaskedLM if places else library().AutoModel).from_pretrained(
+            network, report = (
+                library().AutoModelForMaskedLM if places else library().AutoModelForCausalLM
+            ).from_pretrained(
                 self.folder,
                 config=config_from(self._values),
                 attn_implementation="sdpa",
@@ -88,10 +90,8 @@ class Checkpoint:
                 name for name in missing if name.removeprefix(f"{network.base_model_prefix}.") in weights
             ):
                 raise InputError(f"its weights lack {lacking[0]}, so they are not those of the network in config.json.")
-            if places and not missing:  # One that was saved for another purpose has no head.
-                dense, norm, output = map(network.get_submodule, places)
-                weights |= dense.state_dict(prefix=f"{HEAD}dense.") | norm.state_dict(prefix=f"{HEAD}norm.")
-                weights[f"{HEAD}bias"] = output.bias.detach()
+            if not missing:  # One that was saved for another purpose has no head.
+                weights |= _head_of(network, places)
             return {name: tensor.numpy() for name, tensor in weights.items()}
 
     @contextlib.contextmanager
@@ -103,6 +103,17 @@ class Checkpoint:
         except Exception as error:  # `transformers` and `tokenizers` raise errors of every kind.
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"pretrained={self.name} can't be read ({cause}). Download or save it again.") from error
+
+
+def _head_of(network: Any, places: Sequence[Any] | None) -> dict[str, Any]:
+    """The weights of the head that predicts words. It has a `table` only if that is not the embedding's."""
+    output = network.get_output_embeddings()
+    head = {"bias": output.weight.new_zeros(len(output.weight)) if output.bias is None else output.bias}
+    if output.weight is not network.get_input_embeddings().weight:
+        head["table"] = output.weight
+    for name, place in zip(("dense", "norm"), places or (), strict=False):
+        head |= network.get_submodule(place).state_dict(prefix=f"{name}.")
+    return {HEAD + name: tensor.detach() for name, tensor in head.items()}
 
 
 def checkpoint_files(folder: Path) -> list[Path]:

@@ -3,8 +3,9 @@
 import ast
 import importlib
 import importlib.util
+import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.abc import MetaPathFinder, SourceLoader
@@ -12,6 +13,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
+from tune_ssl.config import parse_value
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest
 
@@ -75,6 +77,18 @@ class Code:
                 raise InputError(f"{self.path}: {module} has no class {name}. Check its spelling and letter case.")
             _classes[self.fingerprint] = found
         return _classes[self.fingerprint]
+
+
+def check_trusted(codes: Iterable[Code], trusted: str | Sequence[str], named_by: object) -> None:
+    """A study or model may come from anyone, so the code that it names runs only if the user names it too."""
+    named = {parse_value("model", each) for each in ([trusted] if isinstance(trusted, str) else trusted)}
+    if unnamed := {code.path: code for code in codes if code.path not in named}:
+        files = dict.fromkeys(str(code.root / file) for code in unnamed.values() for file in code.files)
+        options = shlex.join(word for path in unnamed for word in ("--trust-code", path))
+        raise InputError(
+            f"{named_by} needs to run {' and '.join(unnamed)}, from {', '.join(files)}. If you trust that code, add "
+            f"{options}; or in Python, trust_code={list(unnamed)}."
+        )
 
 
 class _Finder(MetaPathFinder, SourceLoader):  # type: ignore[misc]

@@ -2,8 +2,9 @@
 
 import codecs
 import contextlib
-import mmap
+import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,11 @@ from typing import IO
 import numpy as np
 
 from tune_ssl.errors import InputError
+from tune_ssl.tables.files import unpacked
 
 MAX_LINE_BYTES = 2**20
-_TEXT_LINE = re.compile(rb"\S+\s+[-+.\d][\s!-~]{4,}")
-"""In the binary format, raw bytes follow the word."""
+SAMPLE_LINES = 50
+_FRACTION = re.compile(rb"[-+]?\d*\.\d{3,}(e[-+]?\d+)?")
 _FORMATS = (
     "Give word2vec's text or binary format, or GloVe's: UTF-8 lines of a word and its numbers, with spaces between."
 )
@@ -57,7 +59,7 @@ def read_vectors(path: Path, vocabulary: Sequence[str]) -> dict[str, np.ndarray]
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with path.open("rb") as file:
+        with unpacked(path) as (file, _):
             yield file
     except InputError as error:
         raise InputError(f"vectors={path}: {error}") from None
@@ -73,20 +75,22 @@ def _lines(file: IO[bytes]) -> Iterator[bytes]:
 def _header(file: IO[bytes]) -> tuple[int, int]:
     """The words that it promises, if it does, and the size of a vector. The file is left at its first word."""
     first = next(_lines(file), b"")
-    if first.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        raise InputError("it is compressed. Unpack it first.")
     fields = first.split()
     if len(fields) == 2 and all(field.isdigit() and len(field) < 12 for field in fields):
         return int(fields[0]), int(fields[1])
-    if len(fields) < 2 or _numbers(fields[1:]) is None:
+    if _numbers(fields[-1:]) is None or len(fields) < 2:
         raise InputError(f"it begins with {first[:40].decode(errors='replace').strip()!r}. {_FORMATS}")
+    # A phrase makes its line longer, and a blank word shorter.
+    sizes = Counter(len(line.split()) - 1 for line in (first, *itertools.islice(_lines(file), SAMPLE_LINES)))
     file.seek(0)
-    return 0, len(fields) - 1
+    return 0, sizes.most_common(1)[0][0]
 
 
 def _entries(file: IO[bytes]) -> Iterator[Entry]:
     (promised, size), start = _header(file), file.tell()
-    is_text = not promised or _TEXT_LINE.fullmatch(next(_lines(file), b""))
+    fields = next(_lines(file), b"").split()
+    # In the binary format raw bytes follow the word, and they don't spell several numbers.
+    is_text = not promised or (len(fields) >= min(size, 3) and _numbers(fields[-min(size, 2) :]) is not None)
     file.seek(start)
     count = 0
     for entry in _text_entries(file, size) if is_text else _binary_entries(file, size):
@@ -105,22 +109,25 @@ def _text_entries(file: IO[bytes], size: int) -> Iterator[Entry]:
 
 
 def _binary_entries(file: IO[bytes], size: int) -> Iterator[Entry]:
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        start = file.tell()
+    content = b""
+    while len(content) < MAX_LINE_BYTES + 4 * size and (more := file.read(MAX_LINE_BYTES)):
+        content, start = content + more, 0
         while (space := content.find(b" ", start)) >= 0 and (end := space + 1 + 4 * size) <= len(content):
             yield content[start:space].lstrip(b"\n"), partial(np.frombuffer, content[space + 1 : end], "<f4")
             start = end
+        content = content[start:]
 
 
 def _parse_line(line: bytes, size: int) -> np.ndarray | None:
-    """None for a phrase, of which some of GloVe's files have a few."""
-    word, *fields = line.split()
-    vector = _numbers(fields[-size:])
-    if vector is None or len(fields) < size or (len(fields) > size and _numbers(fields) is not None):
+    """None for a blank word, and for a phrase such as "new york" or "code 404". Published files have a few of each."""
+    fields = line.split()
+    words, vector = fields[:-size], _numbers(fields[-size:])
+    # The last word of a phrase may be a whole number, but 0.2513 there is one value too many.
+    if vector is None or len(fields) < size or (len(words) > 1 and _FRACTION.fullmatch(words[-1])):
         raise InputError(
-            f"the line of '{word[:40].decode(errors='replace')}' doesn't hold {size:,} numbers. {_FORMATS}"
+            f"the line of '{fields[0][:40].decode(errors='replace')}' doesn't hold {size:,} numbers. {_FORMATS}"
         )
-    return vector if len(fields) == size else None
+    return vector if len(words) == 1 else None
 
 
 def _numbers(fields: list[bytes]) -> np.ndarray | None:

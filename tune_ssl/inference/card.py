@@ -32,6 +32,7 @@ def model_card(
         if confirmed
         else "It was not confirmed on new seeds; `tune-ssl confirm` does that."
     )
+    trust = f', trust_code="{settings.model}"' if model.config.network.code else ""
     lines = [
         "# Text classifier",
         "",
@@ -47,7 +48,7 @@ def model_card(
         if settings.pretrained
         else "`tokenizer.json` holds words of the training text.",
         "",
-        _block("python", 'import tune_ssl\n\ntune_ssl.load("path/to/this/folder").predict(["a text"])'),
+        _block("python", f'import tune_ssl\n\ntune_ssl.load("path/to/this/folder"{trust}).predict(["a text"])'),
         "",
         _block(
             "json",

@@ -1,9 +1,10 @@
 """A classifier with its tokenizer and labels."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +18,20 @@ from tune_ssl.errors import InputError
 from tune_ssl.imported.code import Code
 from tune_ssl.inference.own_encoder import SOURCE_FILE, archived, encoder_for
 from tune_ssl.models.classifier import Classifier
+from tune_ssl.places import local_path
+from tune_ssl.tables.columns import joined, text_columns
 from tune_ssl.tables.formats import as_text
+from tune_ssl.tables.table import Table
 from tune_ssl.training.feeds import Feed
 from tune_ssl.training.hardware import detect
 from tune_ssl.trial.stages import Network
 from tune_ssl.trial.tasks import build_encoder
 
-FORMAT = 2
+FORMAT = 3
 CONFIG_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "config.json", "model.safetensors", "tokenizer.json"
 CHUNK_TEXTS, BATCH_TEXTS = 8192, 512
 CHARACTERS_A_TOKEN = 100
-"""More than any token takes, with the space around it. The rest of a huge text is not even tokenized."""
+"""So many nearly always hold twice the tokens that are read. The rest of a huge text is then not even tokenized."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class ModelConfig:
     width: int
     max_length: int
     precision: str
+    text_columns: list[str] = field(default_factory=list)
+    """Those that the user chose of the labeled table."""
 
 
 class Model:
@@ -49,7 +55,6 @@ class Model:
         self._classifier.load_state_dict(safetensors.torch.load(weights))
         self.tokens_read = config.max_length if encoder.reads_any_length else config.width
         self._tokenizer = plain_tokenizer(tokenizer)
-        self._tokenizer.enable_truncation(self.tokens_read)
         self._first_number = len(SPECIAL_TOKENS) if config.network.architecture else 0
         hardware = detect()
         self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
@@ -61,22 +66,22 @@ class Model:
 
     def files(self) -> dict[str, bytes]:
         """The config comes last, since it marks a folder as a model."""
-        config = json.dumps({"tune_ssl_format": FORMAT, **asdict(self.config)}, indent=2)
-        return {
-            **({SOURCE_FILE: archived(self._own)} if self._own else {}),
-            WEIGHTS_FILE: self._weights,
-            TOKENIZER_FILE: self._tokenizer_json.encode(),
-            CONFIG_FILE: config.encode(),
-        }
+        files = {WEIGHTS_FILE: self._weights, TOKENIZER_FILE: self._tokenizer_json.encode()}
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        config = json.dumps({"tune_ssl_format": FORMAT, **asdict(self.config), "sha256": checksums}, indent=2)
+        return ({SOURCE_FILE: archived(self._own)} if self._own else {}) | files | {CONFIG_FILE: config.encode()}
 
     def predict(self, texts: str | Iterable[str]) -> pd.DataFrame:
-        """A row for each text, in order: the likeliest `label` and its `probability`. A blank text has neither."""
-        tables = [table for _, table in self.predict_chunks(texts)]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame({"label": [], "probability": []})
+        """A row for each text, in order: the likeliest `label` and its `probability`. A blank text has neither.
+
+        The result has a Series' own index, so that it can be assigned to that Series' table.
+        """
+        tables = [table for _, table in self.predict_chunks(texts)] or [pd.DataFrame({"label": [], "probability": []})]
+        return _indexed_like(texts, pd.concat(tables, ignore_index=True))
 
     def predict_chunks(self, texts: str | Iterable[str]) -> Iterator[tuple[list[str], pd.DataFrame]]:
         """As `predict`, some thousand texts at a time."""
-        remaining = _each_text(texts)
+        remaining = self._each_text(texts)
         while chunk := list(itertools.islice(remaining, CHUNK_TEXTS)):
             scores = self.log_probabilities(chunk)
             labels = pd.array(self.labels, "string")[scores.argmax(1)]
@@ -85,19 +90,35 @@ class Model:
 
     def probabilities(self, texts: str | Iterable[str]) -> pd.DataFrame:
         """A row for each text, and a column for each label."""
-        return pd.DataFrame(np.exp(self.log_probabilities(list(_each_text(texts))).astype(float)), columns=self.labels)
+        scores = self.log_probabilities(list(self._each_text(texts)))
+        return _indexed_like(texts, pd.DataFrame(np.exp(scores.astype(float)), columns=self.labels))
+
+    def _each_text(self, texts: str | Iterable[str]) -> Iterator[str]:
+        if not isinstance(texts, pd.DataFrame):
+            return map(as_text, [texts] if isinstance(texts, str) else texts)
+        if len(names := self.config.text_columns) < 2:
+            raise InputError("A model takes texts, not a whole table. Pass its column, such as table['text'].")
+        return map(joined, Table(texts, text_columns(names), "the table"))
+
+    def _token_numbers(self, texts: Sequence[str]) -> list[list[int]]:
+        most, cut = self.tokens_read, self.tokens_read * CHARACTERS_A_TOKEN
+        starts = self._tokenizer.encode_batch_fast(
+            [well_formed(text[:cut]) for text in texts], add_special_tokens=False
+        )
+        encodings = (
+            self._tokenizer.encode(well_formed(text), add_special_tokens=False)
+            if len(text) > cut and len(start) < 2 * most
+            else start
+            for text, start in zip(texts, starts, strict=True)
+        )
+        rows = [each.ids[:most] for each in encodings]
+        return [[self._first_number + number for number in row] for row in rows] if self._first_number else rows
 
     @torch.no_grad()
     def log_probabilities(self, texts: Sequence[str]) -> np.ndarray:
         scores = torch.empty(len(texts), len(self.labels), device=self._device)
         if texts:
-            starts = [well_formed(text[: self.tokens_read * CHARACTERS_A_TOKEN]) for text in texts]
-            rows = [each.ids for each in self._tokenizer.encode_batch_fast(starts, add_special_tokens=False)]
-            examples = Examples.unlabeled(
-                padded(
-                    [[self._first_number + number for number in row] for row in rows] if self._first_number else rows
-                )
-            )
+            examples = Examples.unlabeled(padded(self._token_numbers(texts)))
             feed = Feed(examples, BATCH_TEXTS, self._device)
             feed.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
             for _ in range(feed.steps):
@@ -115,24 +136,29 @@ class Model:
         )
 
 
-def _each_text(texts: str | Iterable[str]) -> Iterator[str]:
-    if isinstance(texts, pd.DataFrame):
-        raise InputError("A model takes texts, not a whole table. Pass its column, such as table['text'].")
-    return map(as_text, [texts] if isinstance(texts, str) else texts)
+def _indexed_like(texts: object, table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_axis(texts.index) if isinstance(texts, pd.Series | pd.DataFrame) else table
 
 
-def load(path: str | Path) -> Model:
-    """Open a folder that `export` wrote. Nothing in it is unpickled or run."""
-    folder = Path(path).expanduser()
+def load(path: str | Path, *, trust_code: str | Sequence[str] = ()) -> Model:
+    """Open a folder that `export` wrote. Nothing in it is unpickled or run.
+
+    A model with an encoder of someone's own needs that class named in `trust_code`, as `module:Class`.
+    """
+    folder = local_path(path)
     if not is_model(folder):
         raise InputError(f"{folder} is not a model. `tune-ssl export STUDY {folder}` writes one.")
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         if (version := config.pop("tune_ssl_format")) > FORMAT:
             raise InputError(f"{folder} has format {version}, and this release reads up to {FORMAT}. Upgrade tune-ssl.")
+        files = {name: (folder / name).read_bytes() for name in (TOKENIZER_FILE, WEIGHTS_FILE)}
+        for name, checksum in config.pop("sha256", {}).items():
+            if hashlib.sha256(files[name]).hexdigest() != checksum:
+                raise ValueError(f"{name} doesn't have the checksum that {CONFIG_FILE} gives it")
         config = ModelConfig(**config | {"network": Network(**config["network"])})
-        files = (folder / TOKENIZER_FILE).read_text("utf-8"), (folder / WEIGHTS_FILE).read_bytes()
-        return Model(config, *files, encoder_for(config.network, folder))
+        own = encoder_for(config.network, folder, trust_code)
+        return Model(config, files[TOKENIZER_FILE].decode(), files[WEIGHTS_FILE], own)
     except InputError:
         raise
     except Exception as error:  # `tokenizers` raises nothing narrower.

@@ -2,10 +2,12 @@
 
 import io
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from tune_ssl.catalog import MODELS, PUBLISHED
 from tune_ssl.errors import InputError
-from tune_ssl.imported.code import Code
+from tune_ssl.imported.code import Code, check_trusted
 from tune_ssl.trial.stages import Network
 
 SOURCE_FILE = "encoder-source.zip"
@@ -19,18 +21,18 @@ def archived(code: Code) -> bytes:
     return content.getvalue()
 
 
-def encoder_for(network: Network, folder: Path) -> Code | None:
+def encoder_for(network: Network, folder: Path, trusted: str | Sequence[str]) -> Code | None:
     """The same code from this machine: from the working folder or Python's path, but not from the model's folder."""
-    if not network.code:
+    if network.model in (*MODELS, PUBLISHED):
         return None
     remedy = f"Read {folder / SOURCE_FILE}, and if you trust it, unpack it in a working folder outside {folder}."
     try:
         code = Code.find(network.model, [Path.cwd()])
     except InputError:
         raise InputError(f"{folder} needs the class {network.model}, which is not here. {remedy}") from None
-    if any((code.root / file).is_relative_to(folder.resolve()) for file in code.files):
+    if any((code.root / file).resolve().is_relative_to(folder.resolve()) for file in code.files):
         raise InputError(f"{network.model} is inside the model's folder, whose code is never run. {remedy}")
-    # The second test keeps a config from naming just any module, whose import might do anything.
-    if code.fingerprint != network.code or not any(b"tune_ssl" in source for source in code.files.values()):
+    if code.fingerprint != network.code:
         raise InputError(f"{network.model} in {code.root} is not the code that {folder} was trained with. {remedy}")
+    check_trusted([code], trusted, folder)
     return code

@@ -57,6 +57,7 @@ def trained_model(
         dataset.width,
         settings.max_length,
         stage.hardware.precision,
+        datasets.corpus.text_columns,
     )
     tokenizer = datasets.tokenized(settings).splitter.standalone(dataset.vocabulary)
     return Model(config, tokenizer, entry.tensors, dataset.parts.encoder)

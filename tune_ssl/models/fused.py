@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tune_ssl.training.hardware import is_out_of_memory
-
 Operation = Callable[..., Tensor]
 TOLERANCE = 0.05
 """On the norm of the difference, as a share. Rounding to bf16 makes about 0.01, and a wrong formula about 1."""
@@ -43,9 +41,9 @@ class Fused:
             for ours, plain in zip(_results(kernel, sample), _results(self.plain, sample), strict=True):
                 if not (gap := (ours - plain).norm()) <= TOLERANCE * plain.norm():
                     raise ArithmeticError(f"its results differ by {gap / plain.norm():.0%}")
+        except torch.OutOfMemoryError:
+            raise
         except Exception as error:
-            if is_out_of_memory(error):
-                raise
             log.warning("The kernel %s is not used, and its plain form is: %s", self.name, error)
             return self.plain
         return kernel

@@ -1,6 +1,7 @@
 """A network from `transformers`, behind the interface of the built-in encoders."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Self
 
 import torch
@@ -13,7 +14,7 @@ from tune_ssl.models.attention import with_quick_kernels
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
 from tune_ssl.models.vectors import WordVectors, dropout
-from tune_ssl.models.words import PlaceHead
+from tune_ssl.models.words import TiedHead
 
 OURS = len(SPECIAL_TOKENS)
 """A token's number here is its published one plus this."""
@@ -21,7 +22,10 @@ ATTENTION = "tune_ssl"
 
 
 class Published(Encoder):
-    """The classifier reads the last token of a causal network, and the mean over the text's tokens of any other."""
+    """The classifier reads the last token of a causal network, and of any other the mean over all tokens.
+
+    That mean includes the tokens which open and close a text, as it does in sentence-transformers.
+    """
 
     first_word = OURS
 
@@ -44,17 +48,21 @@ class Published(Encoder):
         return self
 
     def states(self, batch: Batch) -> Tensor:
+        first = len(self.architecture.opening)
+        bands = zip(self._bands(batch), batch.band_words, strict=True)
+        return batch.from_bands([states.narrow(1, first, words.shape[1]) for (states, _), words in bands])
+
+    def _bands(self, batch: Batch) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each band, the states of its texts with their opening and closing tokens, and (rows, 1) their lengths."""
         known = self.architecture
         numbers = (batch.packed_tokens - OURS).masked_fill(batch.packed_tokens == MASK, known.mask or 0)
-        bands = []
         for tokens, words in zip(batch.in_bands(numbers.clamp(min=0)), batch.band_words, strict=True):
-            positions, ends = tokens.shape[1], words.sum(1, keepdim=True)
+            ends = words.sum(1, keepdim=True)
             for token in known.closing:
                 tokens, ends = F.pad(tokens, (0, 1)).scatter(1, ends, token), ends + 1
             for token in reversed(known.opening):
                 tokens, ends = F.pad(tokens, (1, 0), value=token), ends + 1
-            bands.append(self._read(tokens, ends, batch.generator).narrow(1, len(known.opening), positions))
-        return batch.from_bands(bands)
+            yield self._read(tokens, ends, batch.generator), ends
 
     def _read(self, tokens: Tensor, ends: Tensor, generator: torch.Generator) -> Tensor:
         vectors = dropout(self.network.get_input_embeddings()(tokens), self.shape.dropout * self.training, generator)
@@ -66,7 +74,13 @@ class Published(Encoder):
         return self.network(inputs_embeds=vectors, attention_mask=visible).last_hidden_state
 
     def forward(self, batch: Batch) -> Tensor:
-        return (batch.last if self.sight == "forwards" else batch.mean)(self.states(batch))
+        if self.sight == "forwards" or not self.architecture.pools_all_tokens:
+            return (batch.last if self.sight == "forwards" else batch.mean)(self.states(batch))
+        means = []
+        for states, ends in self._bands(batch):
+            real = torch.arange(states.shape[1], device=ends.device) < ends
+            means.append((states * real[:, :, None]).sum(1) / ends)
+        return torch.cat(means)
 
     def layers(self) -> list[list[nn.Parameter]]:
         blocks = next(module for module in self.network.modules() if isinstance(module, nn.ModuleList))
@@ -80,17 +94,22 @@ class Published(Encoder):
         if self.sight == "forwards" and feature_size == vector_size:
             return nn.Identity()
         norm = nn.LayerNorm(vector_size, getattr(self.network.config, "layer_norm_eps", 1e-12))
-        return nn.Sequential(OrderedDict(dense=nn.Linear(feature_size, vector_size), gelu=nn.GELU(), norm=norm))
+        dense, activation = nn.Linear(feature_size, vector_size), self.architecture.head_activation()
+        return nn.Sequential(OrderedDict(dense=dense, activation=activation, norm=norm))
 
-    def load(self, task: nn.Module, weights: dict[str, Tensor]) -> None:
-        """The network's weights, and those of its masked-word head if `task` predicts from states as that did."""
-        head = {name.removeprefix(HEAD): weights.pop(name) for name in list(weights) if name.startswith(HEAD)}
+    def load(self, weights: dict[str, Tensor], head: TiedHead | None) -> None:
+        """The network's weights, and into `head` those of the published one, if there is one."""
+        published = {name.removeprefix(HEAD): weights.pop(name) for name in list(weights) if name.startswith(HEAD)}
         self.network.load_state_dict(weights)
-        for module in task.modules() if head else ():
-            if isinstance(module, PlaceHead) and module.from_states:
-                words = self.shape.vocabulary_size
-                module.words.bias.detach()[OURS:words] = head.pop("bias")[: words - OURS]
-                module.words.project.load_state_dict(head)
+        if head and published:
+            words = self.shape.vocabulary_size
+            head.bias.detach()[OURS:words] = published.pop("bias")[: words - OURS]
+            if "table" in published:
+                head.own_table = nn.Parameter(self._renumbered(published.pop("table")))
+            head.project.load_state_dict(published)
 
     def word_table(self) -> Tensor:
-        return F.pad(self.network.get_input_embeddings().weight[: self.shape.vocabulary_size - OURS], (0, 0, OURS, 0))
+        return self._renumbered(self.network.get_input_embeddings().weight)
+
+    def _renumbered(self, table: Tensor) -> Tensor:
+        return F.pad(table[: self.shape.vocabulary_size - OURS], (0, 0, OURS, 0))

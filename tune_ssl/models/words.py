@@ -56,10 +56,12 @@ class TiedHead(nn.Module):
         self.project = encoder.word_projection(feature_size, size)
         self.bias = nn.Parameter(F.pad(torch.zeros(words), (0, -words % TENSOR_CORE_MULTIPLE), value=NEVER))
         self.bias.detach()[: encoder.first_word] = NEVER
+        self.own_table: Tensor | None = None
+        """That of a published network whose head is not tied to its embedding."""
 
     def forward(self, encoder: Encoder, features: Tensor, targets: Tensor, rows: Tensor, batch: Batch) -> Scores:
         """For each of the `features`, its word in `targets` and its row of the batch in `rows`."""
-        table = encoder.word_table()
+        table = encoder.word_table() if self.own_table is None else self.own_table
         logits = F.linear(self.project(features), F.pad(table, (0, 0, 0, len(self.bias) - len(table))), self.bias)
         return scores_by_row(logits, targets, rows, batch, self.training)
 

@@ -13,7 +13,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from tune_ssl.analysis.advice import searches
 from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.arms import conditions
 from tune_ssl.analysis.findings import findings
 from tune_ssl.analysis.labels import in_words, variant_names
 from tune_ssl.page import gain_figures, gallery
@@ -61,11 +63,18 @@ def distinct_names(studies: Sequence[Analysis]) -> list[str]:
 def _overview(studies: Sequence[Analysis], names: list[str]) -> dict[str, Any]:
     rows = [study.tuned_gain.assign(study=name, data=study.caption) for study, name in zip(studies, names, strict=True)]
     tuned = pd.concat(rows, ignore_index=True)
-    validations = {study.description["data"]["fingerprints"]["validation"]["hash"] for study in studies}
+    grounds = {
+        (
+            *(study.description["data"]["fingerprints"].get(part, {}).get("hash") for part in ("train", "validation")),
+            *conditions(study).loc[study.tuned_gain.ssl_id[0]],
+        )
+        for study in studies
+        if len(study.tuned_gain)
+    }
     columns = {"study": ("Study", "text"), "data": ("Source", "text"), **_SCORES, "gain": ("Tuned gain", "signed")}
     columns |= {"gain_low": ("95% from", "signed"), "gain_high": ("to", "signed")}
     return {
-        "comparable": len(validations) == 1,
+        "comparable": len(grounds) < 2,
         "table": _table(tuned.reindex(columns=list(columns)), columns),
         "figures": _figures({"studies": gain_figures.between_studies(tuned)} if len(tuned) else {}),
     }
@@ -113,6 +122,7 @@ def _section(study: Analysis, name: str) -> dict[str, Any]:
         "figures": _figures(gallery.figures(study)),
         "curves": _curves(study),
         "trials": _table(trials, trial_columns),
+        "searches": searches(study),
         "description": study.description,
     }
 

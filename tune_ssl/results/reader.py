@@ -2,17 +2,19 @@
 
 import io
 import json
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-import yaml
 
 from tune_ssl.config import DEFAULTS, FOLLOWS, SETTING_NAMES
+from tune_ssl.equivalence import DataSize
 from tune_ssl.errors import InputError
 from tune_ssl.places import Place
 from tune_ssl.results import schema
+from tune_ssl.results.description import parse_description
 from tune_ssl.results.locking import is_locked
 
 
@@ -58,6 +60,27 @@ class Results:
         differing = [name for name in SETTING_NAMES if name != "seed" and trials[name].nunique(dropna=False) > 1]
         return [name for name in differing if name not in FOLLOWS or not trials[name].equals(trials[FOLLOWS[name]])]
 
+    @cached_property
+    def data_size(self) -> DataSize:
+        data, reference = self.description["data"], self.reference
+        # Formats 1 and 2 lack the size of the largest class, but budgets above it have one and the same reference.
+        repeated = reference.labels_per_class[reference.duplicated(["loss", "accuracy"], keep=False)].dropna()
+        largest = data.get("largest_class") or min(repeated, default=math.inf)
+        return DataSize(data["fingerprints"].get("train", {}).get("rows", math.inf), largest)
+
+    @cached_property
+    def training_ids(self) -> pd.Series:
+        """For each configuration, an id that those share which train the same thing."""
+        first = self.trials.drop_duplicates("configuration_id")
+        ids = [self.data_size.training_id(schema.settings_of(row)) for row in first.to_dict("records")]
+        return pd.Series(ids, index=first.configuration_id, dtype="string")
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        """The configurations that count. Of several that train the same thing, that is the one with the most seeds."""
+        seeds = (self.trials.status == "completed").groupby(self.trials.configuration_id, sort=False).sum()
+        return set(self.training_ids[seeds.sort_values(ascending=False, kind="stable").index].drop_duplicates().index)
+
     @property
     def running(self) -> bool:
         return is_locked(self.place)
@@ -66,13 +89,14 @@ class Results:
     def progress(self) -> dict[str, Any]:
         """What the latest search last said of itself."""
         try:
-            return json.loads((self.place / schema.PROGRESS_FILE).read() or "{}")
+            progress = json.loads((self.place / schema.PROGRESS_FILE).read() or "{}")
         except ValueError:
             return {}
+        return progress if isinstance(progress, dict) else {}
 
     @cached_property
     def reference(self) -> pd.DataFrame:
-        """The validation scores of a TF-IDF logistic regression, for each `labels_per_class` of the study."""
+        """The validation scores of a TF-IDF linear model, for each `labels_per_class` of the study."""
         return read_table(self.place, "reference")
 
     @cached_property
@@ -93,17 +117,11 @@ def _read_description(study: Place) -> dict[str, Any]:
         remedy = f"Studies here: {', '.join(beside)}." if beside else "`tune-ssl search` makes one."
         raise InputError(f"{study} is not a study: it has no {schema.DESCRIPTION_FILE}. {remedy}")
     try:
-        description = yaml.safe_load(content)
-        version = int(description["format"])
-        if version <= schema.FORMAT and (missing := set(schema.DESCRIPTION_KEYS) - set(description)):
-            raise KeyError(*missing)
-    except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+        return parse_description(content, file)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
-    if version > schema.FORMAT:
-        raise InputError(
-            f"{file} has format {version}, and this release reads up to {schema.FORMAT}. Upgrade tune-ssl."
-        )
-    return description
 
 
 def read_table(study: Place, name: str) -> pd.DataFrame:
@@ -115,7 +133,8 @@ def read_table(study: Place, name: str) -> pd.DataFrame:
         table = pd.read_parquet(io.BytesIO(content))
         if name == "trials" and not set(schema.ADDED_IN_FORMAT_2) & set(table):
             table = table.assign(**{setting: DEFAULTS[setting] for setting in schema.ADDED_IN_FORMAT_2})
-        return table[list(types)].astype(types)
+        lacking = {key: value for key, value in schema.ADDED_IN_FORMAT_3.get(name, {}).items() if key not in table}
+        return table.assign(**lacking)[list(types)].astype(types)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
 

@@ -7,10 +7,9 @@ import pandas as pd
 
 from tune_ssl.config import FOLLOWS, SETTING_NAMES, Settings, schema_of
 
-FORMAT = 2
+FORMAT = 3
 
 DESCRIPTION_FILE = "study.yaml"
-DESCRIPTION_KEYS = ("name", "commands", "quick", "algorithm", "objective", "space", "data", "versions")
 CONFIRMATION_FOLDER = "confirmation"
 EARLIER_FOLDER = "earlier"
 PROGRESS_FILE = "progress.json"
@@ -18,6 +17,9 @@ REPORT_FILE = "report.html"
 JOURNAL_FILE = "optuna.journal"
 LOG_FILE = "ray.log"
 LOCK_FILE = ".lock"
+COMPARISON_FILE = "comparison.html"
+SPACE_IN_MEMORY, TABLE_IN_MEMORY = "SPACE_FILE", "TABLE_IN_MEMORY"
+"""What a recorded command has in place of a path, where Python gave the thing itself."""
 
 STATUSES = ("completed", "pruned", "diverged", "failed")
 STAGES = ("supervised", "pretrain", "finetune")
@@ -63,10 +65,19 @@ TABLES: dict[str, dict[str, str]] = {
         "finished_at": "datetime64[us, UTC]",
         "device": "string",
         "precision": "string",
+        "pretrain_precision": "string",
+        "code_version": "int64",
+        "command": "Int64",
         "data": "string",
         "quick": "bool",
     },
-    "reference": {"labels_per_class": "Int64", "loss": "float64", "accuracy": "float64", "seconds": "float64"},
+    "reference": {
+        "labels_per_class": "Int64",
+        "loss": "float64",
+        "accuracy": "float64",
+        "seconds": "float64",
+        "method": "string",
+    },
     "confirmation": {
         "arm": "string",
         "configuration_id": "string",
@@ -82,6 +93,16 @@ ADDED_IN_FORMAT_2 = (
     "freeze", "unfreeze_every", "layer_lr_decay",
 )  # fmt: skip
 """Settings whose columns a study of format 1 lacks. Its trials ran with their defaults."""
+ADDED_IN_FORMAT_3: dict[str, dict[str, Any]] = {
+    "trials": {"pretrain_precision": None, "code_version": 1, "command": None},
+    "reference": {"method": "logistic regression"},
+}
+"""Columns that older studies lack, with the values that hold for them."""
+OWN_NAMES = (
+    *(f"{name}.parquet" for name in TABLES),
+    *(CONFIRMATION_FOLDER, EARLIER_FOLDER, PROGRESS_FILE, REPORT_FILE, COMPARISON_FILE, JOURNAL_FILE, LOG_FILE),
+)
+"""What a study may write in its folder, beside its description."""
 
 
 def table_of(name: str, rows: Iterable[Mapping[str, Any]] = ()) -> pd.DataFrame:

@@ -23,12 +23,11 @@ WRITING_SHARE = 0.05
 def existing_study(folder: Place, description: Mapping[str, Any]) -> Results | None:
     """The study in `folder`, if there is one. A study that the described search can't add to is refused."""
     if not (folder / schema.DESCRIPTION_FILE).exists():
-        if folder.info().is_file or any((folder / f"{name}.parquet").exists() for name in schema.TABLES):
-            raise InputError(f"{folder} holds something that is not a study. Choose another folder with --study.")
+        check_is_free(folder)
         return None
     study = Results.open(folder)
     was, now = study.description["data"], description["data"]
-    differences = data_differences(was["fingerprints"], now["fingerprints"])
+    differences = data_differences(study, now["fingerprints"])
     if differences:
         differences.insert(0, f"it ran on {was['name']}, and this search reads {now['name']}")
     if study.description["quick"] != description["quick"]:
@@ -38,14 +37,32 @@ def existing_study(folder: Place, description: Mapping[str, Any]) -> Results | N
     return study
 
 
-def data_differences(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """Between two sets of a corpus's fingerprints, in words."""
+def check_is_free(folder: Place) -> None:
+    """A new study must not write over a user's own file."""
+    if folder.info().is_file:
+        raise InputError(f"{folder} is a file, and a study is a folder. Choose another with --study.")
+    if taken := [name for name in schema.OWN_NAMES if (folder / name).exists()]:
+        raise InputError(
+            f"{folder} is not a study, and holds {', '.join(taken)}, which a study would write over. "
+            "Choose a new or empty folder for the study."
+        )
+
+
+def data_differences(study: Results, now: Mapping[str, Any]) -> list[str]:
+    """Between a study's data and a corpus's fingerprints, in words."""
+    was = study.description["data"]["fingerprints"]
     parts = {part: [marks.get(part, {"rows": 0}) for marks in (was, now)] for part in {**was, **now}}
-    return [
+    differences = [
         f"its {part} texts differ ({there['rows']:,} rows there, {here['rows']:,} here)"
         for part, (there, here) in parts.items()
         if there != here
     ]
+    if differences and study.description["format"] < 3 and "labeled" in study.description["data"].get("options", {}):
+        differences.append(
+            "if the files are the same, the cause is that an earlier release read their near-copies, label spellings, "
+            "rows without a label or invisible marks in another way"
+        )
+    return differences
 
 
 def write_table(study: Place, name: str, table: pd.DataFrame, description: Mapping[str, Any]) -> None:
@@ -78,6 +95,9 @@ class StudyWriter:
         earlier = existing.description["commands"] if existing and len(existing.trials) else []
         commands = list(dict.fromkeys([*earlier, *description["commands"]]))
         self.description = {"format": schema.FORMAT, **description, "commands": commands}
+        self._command = {"command": commands.index(description["commands"][0])}
+        if earlier and existing:
+            self.description["spaces"] = sorted({*existing.description.get("spaces", []), *description["spaces"]})
         if existing:  # Trials of earlier searches may have imported what this one doesn't.
             self.description["imports"] = existing.description.get("imports", {}) | description["imports"]
             self.description["folders"] = list(
@@ -92,7 +112,7 @@ class StudyWriter:
 
     def add(self, trial_id: str, rows: Rows) -> None:
         """Record a trial, in place of any earlier attempt at it."""
-        self._unwritten[trial_id] = rows | {"trials": [row | self._marks for row in rows["trials"]]}
+        self._unwritten[trial_id] = rows | {"trials": [row | self._marks | self._command for row in rows["trials"]]}
 
     @property
     def due(self) -> bool:

@@ -9,6 +9,7 @@ from tune_ssl.places import Place
 from tune_ssl.results.locking import locked
 from tune_ssl.results.reader import Results
 from tune_ssl.results.schema import DESCRIPTION_FILE, REPORT_FILE, TRIAL_TABLES
+from tune_ssl.results.writer import check_is_free
 from tune_ssl.tuning.runtime import scratch_folder
 
 
@@ -42,6 +43,8 @@ def unpack(content: bytes, target: Place) -> None:
                 raise InputError(
                     f"{target} holds results that the fetched study lacks. Name another folder to fetch into."
                 )
+        else:
+            check_is_free(target)
         with locked(target):
             for name in reversed(packed.namelist()):
                 if (scratch / name).resolve().is_relative_to(scratch.resolve()):

@@ -9,14 +9,14 @@ import yaml
 
 from tune_ssl.config import is_import_path
 from tune_ssl.corpus.options import DataOptions
-from tune_ssl.corpus.own import visible_files
 from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
 from tune_ssl.imported.checkpoint import checkpoint_files, locate
 from tune_ssl.imported.parts import Imports
-from tune_ssl.places import without_secrets
+from tune_ssl.places import local_path, without_secrets
 from tune_ssl.space.files import built_in_spaces, find_space
 from tune_ssl.space.space import Space
+from tune_ssl.tables.files import visible_files
 from tune_ssl.tuning.request import STUDIES_VARIABLE, Request
 
 MAX_SHIPPED_BYTES = 500 * 2**20
@@ -62,7 +62,7 @@ def pack(request: Request, folder: Path) -> tuple[str, str]:
     def shipped(source: object, name: str) -> str:
         if not isinstance(source, str | Path):
             raise InputError("A table in memory can't be submitted. Save it as Parquet, and give its path.")
-        path = Path(source).expanduser()
+        path = local_path(source)
         if not path.exists():
             return str(source)  # A Hub id, or a path on the head.
         target = Path(name, path.resolve().name)

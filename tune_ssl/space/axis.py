@@ -1,6 +1,8 @@
 """The values that one setting takes in a search."""
 
+import itertools
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -79,6 +81,12 @@ def _values(name: str, given: Any) -> tuple[Value, ...]:
     listed = given if hasattr(given, "__len__") and not isinstance(given, str) else [given]
     if not 1 <= len(listed) <= MAX_VALUES:
         raise InputError(f"{name} has {len(listed):,} values. Give it from 1 to {MAX_VALUES:,}.")
+    for before, value in itertools.pairwise(listed):
+        if schema_of(name)["type"] != "string" and re.fullmatch(r"0\d+k?", str(value).strip().lower()):
+            raise InputError(
+                f"{name}={before},{value} looks like one number, but a comma separates values. Write a number without "
+                "one, such as 1024 or 0.05, and the values of a list without leading zeros."
+            )
     return tuple(dict.fromkeys(parse_value(name, value) for value in listed))
 
 

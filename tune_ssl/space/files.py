@@ -9,6 +9,7 @@ from typing import Any
 from tune_ssl.catalog import PRESETS
 from tune_ssl.config import CONFIGURATIONS, SETTING_NAMES, Value, parse_value
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.places import local_path
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
 from tune_ssl.space.space import ALGORITHMS, COMBINATIONS, FITTABLE, MAX_TRIALS, Design, Space
 from tune_ssl.space.text import read_yaml
@@ -28,7 +29,7 @@ def built_in_spaces() -> dict[str, Path]:
 
 def find_space(name: str | Path) -> Path:
     built_in = built_in_spaces()
-    path = built_in.get(str(name), Path(name).expanduser())
+    path = built_in.get(str(name), local_path(name))
     if not path.is_file():
         raise InputError(f"{unknown('space', name, built_in)} Or give a YAML file; there is none at that path.")
     return path

@@ -52,6 +52,15 @@ class Configuration:
         return self.settings.configuration_id
 
 
+def merged(configurations: Iterable[Configuration]) -> list[Configuration]:
+    """Each distinct one, with every seed that it is given anywhere."""
+    found: dict[str, Configuration] = {}
+    for each in configurations:
+        earlier = found.get(name := each.id, each)
+        found[name] = Configuration(each.settings, tuple(sorted({*each.seeds, *earlier.seeds})))
+    return list(found.values())
+
+
 @dataclass(frozen=True)
 class Design:
     """For each base and each combination of `for_each`, the `axes` are varied as `combine` says."""
@@ -203,13 +212,7 @@ class Space:
                 f"The grid of {self.name} has {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. "
                 "List fewer values, or sample it with --algorithm random --samples 100."
             )
-        found: dict[str, Configuration] = {}
-        for design in self.designs:
-            for settings in design.grid():
-                earlier = found.get(name := settings.configuration_id)
-                seeds = {*design.seeds, *(earlier.seeds if earlier else ())}
-                found[name] = Configuration(settings, tuple(sorted(seeds)))
-        return list(found.values())
+        return merged(Configuration(settings, design.seeds) for design in self.designs for settings in design.grid())
 
     def as_written(self) -> dict[str, Any]:
         return {"description": self.description, "include": [design.as_written() for design in self.designs]}

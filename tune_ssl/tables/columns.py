@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tune_ssl.errors import InputError
@@ -43,6 +43,16 @@ class Column:
                 return names.index(name)
         return None
 
+    def check_is_one(self, header: Sequence[str]) -> None:
+        """A question beside a sentence may be a pair, and reading one of them would lose half of each text."""
+        usual = [name for each in header if (name := each.strip().lower()) in self.names]
+        open_choice = self.names == TEXT_NAMES and self.chosen is None and not self.or_usual
+        if open_choice and len(usual) > 1 and "text" not in usual:
+            raise InputError(
+                f"the text could be in {' or in '.join(map(repr, usual))}. Choose with {self.option} NAME, or give "
+                "that option once for each to read them together."
+            )
+
     def find(self, header: Sequence[str]) -> int | None:
         if (place := self.named_in(header)) is not None or self.number is None:
             return place
@@ -50,6 +60,16 @@ class Column:
         if all(name.isdecimal() for name in header if name) and str(self.number) in header:
             return list(header).index(str(self.number))
         return self.number - 1 if 1 <= self.number <= len(header) else None
+
+
+def text_columns(chosen: Sequence[str | int], or_usual: bool = False) -> list[Column]:
+    usual = Column(TEXT_NAMES, "--text-column", None, or_usual)
+    return [replace(usual, chosen=each) for each in chosen] or [usual]
+
+
+def joined(cells: Sequence[str]) -> str:
+    """The one text of a row whose text is in several columns."""
+    return "\n".join(cells)
 
 
 class Layout(NamedTuple):
@@ -79,13 +99,16 @@ def with_header(sample: list[list[str]], columns: Sequence[Column], typed: bool)
             ["", *header] if all(row[0].isdecimal() for row in rows) else header
         )  # R names no column for its row numbers.
     found = [column.find(header) for column in columns]
-    places = [place for place in found if place is not None]
-    if len(set(places)) < len(columns):
+    places = list(dict.fromkeys(place for place in found if place is not None))
+    # Where the choice was made for another table, one column of a usual name may stand in for several.
+    if len(places) < len(columns) and (None in found or not all(column.or_usual for column in columns)):
         raise _not_found(columns, header, rows[0] if rows else [])
-    labeled = typed and len(places) > 1 and columns[1].names == LABEL_NAMES
+    for column in columns:
+        column.check_is_one(header)
+    labeled = typed and len(places) > 1 and columns[-1].names == LABEL_NAMES
     if labeled and not names_columns(header, columns) and header[places[0]] != str(columns[0].chosen):
-        label = header[places[1]]
-        if any(row[places[1] :][:1] == [label] for row in rows):
+        label = header[places[-1]]
+        if any(row[places[-1] :][:1] == [label] for row in rows):
             raise InputError(f"its first row looks like data, with the label '{label}'. If so, add --no-header.")
     return Layout(header, places, start)
 
@@ -124,8 +147,9 @@ def _not_found(columns: Sequence[Column], header: list[str], example: list[str])
     wanted = " and ".join(
         f"'{(column.option and column.chosen) or column.names[0].removesuffix('_text')}'" for column in missing
     )
-    if options := " and ".join(f"{column.option} NAME|NUMBER" for column in missing if column.option):
+    if options := " and ".join(dict.fromkeys(f"{each.option} NAME|NUMBER" for each in missing if each.option)):
         remedy = f"Choose with {options}" + ", and add --no-header if the first row is data" * bool(header)
+        remedy += ". If the columns are split wrongly, name the --separator"
     else:
         remedy = "Name them so in its header"
     lines = [f"found no column of its own for {wanted}. Its columns, with a sample:", *listed[:20], remedy + "."]

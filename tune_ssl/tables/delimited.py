@@ -11,9 +11,11 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import IO
 
 from tune_ssl.errors import InputError
+from tune_ssl.tables.files import lines_of
 
 SEPARATORS = "\t;,|"
 ONE_COLUMN = "\uffff"
@@ -24,34 +26,50 @@ MAX_SINGLE_QUOTED_LINES = 100
 _QUOTED_CELL = re.compile(r'"((?:[^"]|"")*+)"')
 
 
-def delimited_rows(file: IO[str], is_header: Callable[[list[str]], bool]) -> Iterator[list[str]]:
+@dataclass(frozen=True)
+class Dialect:
+    """What the user has said of a file. What is None is left to the file."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    quote: str | None = None
+    """Empty where quotes are ordinary characters."""
+    no_header: bool = False
+
+
+def delimited_rows(file: IO[str], is_header: Callable[[list[str]], bool], dialect: Dialect) -> Iterator[list[str]]:
     """`file` has to be seekable."""
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    sample = file.readlines(SAMPLE_CHARACTERS)
-    separator = _separator(sample, is_header)
-    file.seek(0)
+    sample, size = [], 0
+    for line in lines_of(file):
+        sample.append(line)
+        if (size := size + len(line)) >= SAMPLE_CHARACTERS:
+            break
+    separator, quote = dialect.separator or _separator(sample, is_header), dialect.quote
     # Programs write such files with no quoting at all, so a quote that opens may never close.
-    unquoted = separator == "\t" and _is_one_row_a_line(file)
-    file.seek(0)
-    if unquoted:
-        yield from ([_unquoted(cell) for cell in line.rstrip("\n").split("\t")] for line in file)
+    if quote is None and separator == "\t" and _is_one_row_a_line(lines_of(file)):
+        yield from ([_unquoted(cell) for cell in line.rstrip("\n").split("\t")] for line in lines_of(file))
         return
-    rows, start = (
-        csv.reader(
-            _with_standard_quotes(file, sample, separator), delimiter=separator, strict=True, skipinitialspace=True
-        ),
-        1,
+    rows = csv.reader(
+        _with_standard_quotes(lines_of(file), sample, separator) if quote is None else lines_of(file),
+        delimiter=separator,
+        quotechar=quote or '"',
+        quoting=csv.QUOTE_NONE if quote == "" else csv.QUOTE_MINIMAL,
+        strict=True,
+        skipinitialspace=True,
     )
+    start = 1
     try:
         for row in rows:
-            if separator == "\t" and any(cell.count("\t") >= cell.count("\n") > 0 for cell in row):
+            if quote is None and separator == "\t" and any(cell.count("\t") >= cell.count("\n") > 0 for cell in row):
                 raise csv.Error("it has a quoted cell that looks like several rows")
             yield row
             start = rows.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"the row that starts on line {start:,} can't be read ({error}). A cell that starts with a quote has to "
-            'end with one, and a quote inside it is doubled: "a ""good"" day".'
+            'end with one, and a quote inside it is doubled: "a ""good"" day". '
+            "If the file has other rules, name them with --separator and --quote."
         ) from error
 
 
@@ -76,11 +94,16 @@ def _with_standard_quotes(lines: Iterable[str], sample: list[str], separator: st
     """The lines, rewritten if the sample shows cells in single quotes, or quotes that a backslash escapes."""
     edge = re.escape(separator)
     opening, closing = rf"(?:^|(?<={edge})) *", rf"(?={edge}|$)"
-    if any(re.search(opening + '"', line) for line in sample):
-        escaped = any('\\"' in line for line in sample) and not _is_well_formed(sample, separator)
-        return map(_doubling_quotes, lines) if escaped else lines
-
     cell = re.compile(rf"{opening}'((?:\\.|''|[^\\]){{0,100000}}?)'{closing}", re.DOTALL)
+    filled = [line for line in sample if line.strip()]
+    mostly_single = 2 * sum(bool(cell.search(line)) for line in filled) >= len(filled)
+    if any(re.search(opening + '"', line) for line in sample):
+        if _is_well_formed(sample, separator):
+            return lines
+        if mostly_single:  # The double quotes are then part of the texts.
+            rows = csv.reader(lines, delimiter=separator, quotechar="'", skipinitialspace=True)
+            return (separator.join('"' + each.replace('"', '""') + '"' for each in row) + "\n" for row in rows)
+        return map(_doubling_quotes, lines) if any('\\"' in line for line in sample) else lines
 
     def requoted(line: str) -> str:
         return cell.sub(
@@ -96,8 +119,7 @@ def _with_standard_quotes(lines: Iterable[str], sample: list[str], separator: st
                 row += more
             yield from io.StringIO(requoted(row))
 
-    filled = [line for line in sample if line.strip()]
-    if 2 * sum(bool(cell.search(line)) for line in filled) >= len(filled):
+    if mostly_single:
         return whole_rows()
     # Where only some texts are quoted, a lone quote is an apostrophe.
     return (

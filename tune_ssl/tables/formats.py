@@ -1,7 +1,6 @@
 """Any table as rows of text: CSV, TSV, JSON, Parquet, spreadsheets, and tables in memory."""
 
 import codecs
-import contextlib
 import itertools
 import json
 import re
@@ -9,12 +8,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tune_ssl.errors import InputError
-from tune_ssl.tables.delimited import delimited_rows
+from tune_ssl.tables.annotations import fasttext_rows, flattened
+from tune_ssl.tables.delimited import Dialect, delimited_rows
+from tune_ssl.tables.files import COMPRESSED_SUFFIXES, lines_of, opened, unpacked
 
 Row = list[Any]
 IsHeader = Callable[[list[str]], bool]
@@ -24,6 +26,7 @@ MAX_LINE_CHARACTERS = 2**20
 """A longer line of a text file is read in pieces."""
 MAX_JSON_ARRAY_BYTES = 200 * 2**20
 HEADER_SEARCH_ROWS = 20
+ONE_LABEL = "A classifier here gives each text one label: keep one for each, or make a yes-or-no column for one label."
 
 _BY_START = {b"PAR1": "parquet", b"PK\x03\x04": "spreadsheet", b"\xd0\xcf\x11\xe0": "spreadsheet"}
 _BY_SUFFIX = {
@@ -34,48 +37,30 @@ _BY_SUFFIX = {
     ".json": "json",
     ".txt": "lines",
 }
-KNOWN_SUFFIXES = (*_BY_SUFFIX, ".parquet", ".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (*(suffix for suffix in _BY_SUFFIX if suffix != ".txt"), ".parquet", ".arrow", ".xlsx", ".xls", ".ods")
+KNOWN_SUFFIXES = (*TABLE_SUFFIXES, ".txt", *COMPRESSED_SUFFIXES)
 
 
 def format_of(path: Path) -> str | None:
     """None where neither the first bytes nor the name say."""
-    with path.open("rb") as file:
+    with unpacked(path) as (file, suffix):
         start = file.read(64)
-    if start[:2] == b"\x1f\x8b":
-        raise InputError("it is compressed. Unpack it with gunzip first.")
-    known = _BY_START.get(start[:4]) or _BY_SUFFIX.get(path.suffix.lower())
+    known = _BY_START.get(start[:4]) or _BY_SUFFIX.get(suffix)
     return known or ("json" if re.match(rb'\s*(\[\s*)?\{\s*"', start.removeprefix(codecs.BOM_UTF8)) else None)
 
 
-@contextlib.contextmanager
-def opened(path: Path, encoding: str | None) -> Iterator[IO[str]]:
-    try:
-        with path.open(
-            encoding="utf-8-sig" if codecs.lookup(encoding or "utf-8").name == "utf-8" else encoding
-        ) as file:
-            # UTF-16 without its mark passes for UTF-8 that is half NULs.
-            if (start := file.read(4096)).count("\0") > len(start) / 4:
-                raise UnicodeError
-            file.seek(0)
-            yield file
-    except UnicodeError as error:
-        raise InputError(
-            f"it is not {encoding or 'UTF-8'} text. Name its encoding with --encoding; Excel on Windows saves CSV as "
-            "cp1252 in western Europe and the Americas, and Unicode text as utf-16."
-        ) from error
-
-
-def file_rows(path: Path, kind: str, encoding: str | None, is_header: IsHeader) -> Iterator[Row]:
-    if kind == "parquet":
-        yield from _parquet_rows(path)
-    elif kind == "spreadsheet":
-        yield from _sheet_rows(path, is_header)
-    else:
-        with opened(path, encoding) as file:
-            if kind == "lines":
-                yield from ([line.rstrip("\n")] for line in iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
-            else:
-                yield from _json_rows(file, path.stat().st_size) if kind == "json" else delimited_rows(file, is_header)
+def file_rows(path: Path, kind: str, dialect: Dialect, is_header: IsHeader) -> Iterator[Row]:
+    if kind in ("parquet", "spreadsheet"):
+        with unpacked(path) as (content, _):
+            yield from _parquet_rows(content) if kind == "parquet" else _sheet_rows(content, is_header)
+        return
+    with opened(path, dialect.encoding) as file:
+        if kind == "lines":
+            yield from ([line.rstrip("\n")] for line in iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
+        elif kind == "fasttext":
+            yield from fasttext_rows(lines_of(file))
+        else:
+            yield from _json_rows(file) if kind == "json" else delimited_rows(file, is_header, dialect)
 
 
 def memory_rows(table: Any) -> Iterator[Row]:
@@ -103,9 +88,13 @@ def memory_rows(table: Any) -> Iterator[Row]:
 
 
 def as_text(cell: Any) -> str:
-    """A cell as its user would write it: nothing for a missing value, and 3 for a spreadsheet's 3.0."""
+    """A cell as its user would write it: nothing for a missing value, 3 for a spreadsheet's 3.0, and a for [a]."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, list | tuple | np.ndarray):
+        if len(cell) > 1:
+            raise InputError(f"the cell {str(cell)[:60]} holds several labels or texts. {ONE_LABEL}")
+        return as_text(cell[0]) if len(cell) else ""
     if not pd.api.types.is_scalar(cell) or isinstance(cell, bytes):
         raise InputError(
             f"the cell {str(cell)[:40]} is not one text or one label. Pick another column, or flatten this one."
@@ -113,9 +102,9 @@ def as_text(cell: Any) -> str:
     return "" if pd.isna(cell) else str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _parquet_rows(content: IO[bytes]) -> Iterator[Row]:
     try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
+        with pq.ParquetFile(content, pre_buffer=False, buffer_size=2**20) as file:
             yield file.schema_arrow.names
             for batch in file.iter_batches(BATCH_ROWS):
                 yield from map(list, zip(*(column.to_pylist() for column in batch.columns), strict=True))
@@ -123,21 +112,18 @@ def _parquet_rows(path: Path) -> Iterator[Row]:
         raise InputError(f"it is not a whole Parquet file: {error}") from error
 
 
-def _sheet_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
+def _sheet_rows(content: IO[bytes], is_header: IsHeader) -> Iterator[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(content)
         sheets = {
             name: rows
             for name in book.sheet_names
             if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
         }
     except CalamineError as error:
-        raise InputError(
-            f"it can't be opened as a spreadsheet ({error}). Save it as xlsx or CSV, or unpack it."
-        ) from error
+        raise InputError(f"it can't be opened as a spreadsheet ({error}). Save it as xlsx or CSV.") from error
     headed = [
         name
         for name, rows in sheets.items()
@@ -150,7 +136,7 @@ def _sheet_rows(path: Path, is_header: IsHeader) -> Iterator[Row]:
     yield from sheets[candidates[0]] if candidates else []
 
 
-def _json_rows(file: IO[str], size: int) -> Iterator[Row]:
+def _json_rows(file: IO[str]) -> Iterator[Row]:
     """The columns are the keys of the first records, in any letter case. Numbers keep their spelling."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
 
@@ -165,19 +151,23 @@ def _json_rows(file: IO[str], size: int) -> Iterator[Row]:
     def fields(record: Any) -> dict[str, Any]:
         if not isinstance(record, dict):
             raise InputError(f'it holds {str(record)[:40]!r} where a record such as {{"text": "..."}} belongs.')
-        return {
-            key.strip().lower(): json.dumps(value) if isinstance(value, bool) else value
-            for key, value in record.items()
-        }
+        return flattened(record)
 
-    is_array = file.read(4096).lstrip().startswith("[")
-    file.seek(0)
-    if is_array and size > MAX_JSON_ARRAY_BYTES:
-        raise InputError(
-            f"it is one JSON array of more than {MAX_JSON_ARRAY_BYTES // 2**20} MiB. Write one object a line."
-        )
-    lines = (decode(line.rstrip(), number) for number, line in enumerate(file, start=1) if line.strip())
-    records = map(fields, decode(file.read(), 1) if is_array else lines)
+    def cells(record: dict[str, Any]) -> Row:
+        values = {key.strip().lower(): value for key, value in record.items()}
+        return [json.dumps(value) if isinstance(value, bool) else value for value in map(values.get, names)]
+
+    if file.read(4096).lstrip().startswith("["):
+        file.seek(0)
+        if len(whole := file.read(MAX_JSON_ARRAY_BYTES + 1)) > MAX_JSON_ARRAY_BYTES:
+            raise InputError(
+                f"it is one JSON array of more than {MAX_JSON_ARRAY_BYTES // 2**20} MiB. Write one object a line."
+            )
+        records: Iterator[dict[str, Any]] = map(fields, decode(whole, 1))
+    else:
+        lines = enumerate(lines_of(file), start=1)
+        records = (fields(decode(line.rstrip(), number)) for number, line in lines if line.strip())
     first = list(itertools.islice(records, BATCH_ROWS))
-    yield (keys := list(dict.fromkeys(key for record in first for key in record)))
-    yield from ([record.get(key) for key in keys] for record in itertools.chain(first, records))
+    names = {key.strip().lower(): key for record in first for key in record}
+    yield list(names.values())
+    yield from map(cells, itertools.chain(first, records))

@@ -5,11 +5,11 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 from tune_ssl.errors import InputError
+from tune_ssl.places import local_path
 
 REACH_SECONDS = 5
 _ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?(?:@([\w./-]+))?")
@@ -30,7 +30,7 @@ class HubDataset:
     @property
     def is_local(self) -> bool:
         """`datasets` loads a folder that is named like the id in place of the Hub's copy."""
-        return Path(self.id).is_dir()
+        return local_path(self.id).is_dir()
 
     def __str__(self) -> str:
         return f"the folder {self.id}" if self.is_local else f"{self.id}@{(self.revision or 'main')[:7]}"

@@ -6,34 +6,39 @@ from pathlib import Path
 from typing import Any
 
 from tune_ssl.errors import InputError
+from tune_ssl.tables.annotations import is_fasttext
 from tune_ssl.tables.columns import Column, names_columns, with_header, without_header
-from tune_ssl.tables.delimited import SEPARATORS
+from tune_ssl.tables.delimited import SEPARATORS, Dialect
 from tune_ssl.tables.formats import Row, as_text, file_rows, format_of, memory_rows
 
 SAMPLE_ROWS = 200
+UNSAID = Dialect()
 
 
 class Table:
     """The wanted columns of a file or of a table in memory, as text. Title rows are passed over.
 
-    So are blank rows, unless `keep_blank` asks for those that stand between rows of data.
+    So are blank rows and repeats of the header, unless `every_row` asks for those that stand between rows of data.
     """
 
     def __init__(
-        self,
-        source: Any,
-        columns: Sequence[Column],
-        name: str,
-        encoding: str | None = None,
-        no_header: bool = False,
-        keep_blank: bool = False,
+        self, source: Any, columns: Sequence[Column], name: str, dialect: Dialect = UNSAID, every_row: bool = False
     ):
         self.name, self._source, self._columns = name, source, columns
-        self._encoding, self._no_header, self._keep_blank = encoding, no_header, keep_blank
-        self.headings: list[str] = []
-        """What the columns turned out to be called, once reading has begun."""
+        self._dialect, self._every_row = dialect, every_row
+        self.header: list[str] = []
+        """What all columns are called, once reading has begun."""
+        self.places: list[int] = []
+        """Those of the wanted columns."""
+        self.row: Row = []
+        """All cells of the latest row."""
         self.strays: list[str] = []
-        """What the latest row holds to the right of the last named column, as a stray separator would cause."""
+        """What it holds to the right of the last named column, as a stray separator would cause."""
+
+    @property
+    def headings(self) -> list[str]:
+        """What the wanted columns turned out to be called."""
+        return [self.header[place] or f"column {place + 1}" for place in self.places]
 
     def __iter__(self) -> Iterator[list[str]]:
         try:
@@ -45,9 +50,9 @@ class Table:
 
     def _read(self) -> Iterator[list[str]]:
         kind = self._kind()
-        rows = file_rows(self._source, kind, self._encoding, self._is_header) if kind else memory_rows(self._source)
+        rows = file_rows(self._source, kind, self._dialect, self._is_header) if kind else memory_rows(self._source)
         if kind == "lines":
-            self.headings = ["each line"]
+            self.header, self.places = ["each line"], [0]
             yield from rows
             return
         typed = kind in ("delimited", "spreadsheet")
@@ -63,10 +68,10 @@ class Table:
             raise InputError("it is empty.")
         header, places, start = (
             without_header(texts, self._columns)
-            if typed and self._no_header
+            if typed and self._dialect.no_header
             else with_header(texts, self._columns, typed)
         )
-        self.headings = [header[place] or f"column {place + 1}" for place in places]
+        self.header, self.places = header, places
         named = max(place + 1 for place, name in enumerate(header) if name or place in places) if start else len(header)
 
         rows = itertools.islice(rows, list(sample)[start - 1] + 1 if start else min(sample), None)
@@ -74,20 +79,23 @@ class Table:
             if len(row) > len(header) and _has_content(row[len(header) :]):
                 raise InputError(
                     f"the row {str(row)[1:-1][:80]} has {len(row)} cells where the table has {len(header)}. "
-                    "Put double quotes around a text that holds the separator."
+                    "Put double quotes around a text that holds the separator, or name the file's own rules with "
+                    "--separator and --quote."
                 )
-            self.strays = [as_text(cell) for cell in row[named:] if cell] if typed else []
-            if not (start and typed and row == header):  # Files joined end to end repeat their header.
+            self.row, self.strays = row, [as_text(cell) for cell in row[named:] if cell] if typed else []
+            # Files joined end to end repeat their header.
+            if self._every_row or not (start and typed and row == header):
                 yield [as_text(row[place]) if place < len(row) else "" for place in places]
 
     def _without_blanks(self, rows: Iterable[Row], width: int) -> Iterator[Row]:
         blanks = 0
         for row in rows:
-            if _has_content(row):
+            # In one column, "" is how a blank text is written.
+            if _has_content(row) or (self._every_row and row == [""] and width == 1):
                 yield from itertools.repeat([], blanks)
                 yield row
                 blanks = 0
-            elif self._keep_blank and (row or width == 1):
+            elif self._every_row and (row or width == 1):
                 blanks += 1
 
     def _kind(self) -> str | None:
@@ -96,18 +104,40 @@ class Table:
         kind, first = format_of(self._source), self._columns[0]
         if kind not in (None, "lines"):
             return kind
-        if len(self._columns) > 1 or (first.chosen is not None and not first.or_usual):
+        lines = [
+            line for (line,) in itertools.islice(file_rows(self._source, "lines", self._dialect, bool), SAMPLE_ROWS)
+        ]
+        if is_fasttext(next(filter(str.strip, lines), "")):
+            return "fasttext"
+        if any(not column.or_usual for column in self._columns[1:]) or (
+            first.chosen is not None and not first.or_usual
+        ):
             return "delimited"
-        # Plain text is a table only if its first line is a header. In a .txt file, one word alone is a text.
-        (line,) = next(file_rows(self._source, "lines", self._encoding, self._is_header), [""])
-        headers = ([cell.strip(' "') for cell in line.split(separator)] for separator in SEPARATORS)
-        plausible = (
-            cells for cells in headers if (len(cells) > 1 or not kind) and all(len(cell.split()) < 3 for cell in cells)
-        )
-        return "delimited" if any(map(self._is_header, plausible)) else "lines"
+        return "delimited" if lines and self._has_header(lines, alone=not kind) else "lines"
+
+    def _has_header(self, lines: list[str], alone: bool) -> bool:
+        """Plain text is a table only if its first line can't well be a text, as "question" or "Hi, question" can.
+
+        The word "text" heads a column `alone` only where the file's name doesn't promise lines.
+        """
+        if lines[0].strip(' "').lower() == "text":
+            return alone and self._is_header(["text"])
+        for separator in self._dialect.separator or SEPARATORS:
+            cells = [cell.strip(' "') for cell in lines[0].split(separator)]
+            is_prose = f"{separator} " in lines[0] and not (
+                "text" in map(str.lower, cells) and all(separator in line for line in lines if line)
+            )
+            if (
+                len(cells) > 1
+                and not is_prose
+                and all(len(cell.split()) < 3 for cell in cells)
+                and self._is_header(cells)
+            ):
+                return True
+        return False
 
     def _is_header(self, row: list[str]) -> bool:
-        return not self._no_header and names_columns(row, self._columns)
+        return not self._dialect.no_header and names_columns(row, self._columns)
 
 
 def _has_content(row: Row) -> bool:

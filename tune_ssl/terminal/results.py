@@ -1,6 +1,7 @@
 """A study's table and findings in a terminal."""
 
 import math
+import re
 import textwrap
 
 import pandas as pd
@@ -40,11 +41,11 @@ def print_findings(out: Console, study: Analysis) -> None:
     out.print(printable(f"Findings of {study.place} ({study.caption})"))
     for sentence in sentences:
         # A command gets a line of its own, unbroken, so that it can be copied.
-        text, start, command = printable(sentence).partition(" tune-ssl search ")
+        text, *command = re.split(r" (?=tune-ssl search |tune_ssl\.search\()", printable(sentence), maxsplit=1)
         width = min(out.width, 100) if out.is_terminal else 10**6
         out.print(textwrap.fill(text, width, initial_indent="- ", subsequent_indent="  "))
         if command:
-            out.print(f"   {start}{command}")
+            out.print(f"    {command[0]}")
     out.print()
 
 

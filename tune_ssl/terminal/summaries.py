@@ -38,7 +38,7 @@ def data_text(data: Mapping[str, Any]) -> str:
         f"Data        {data['data']}" + f": {data['origin']}" * (data["origin"] not in data["data"]),
         f"Labeled     {data['rows']:,} rows ({splits}); the longest has {count(data['longest_text'], 'word')}",
         f"Classes     {data['classes']:,}, with {fewest:,} to {most:,} training rows each",
-        f"Unlabeled   {count(data['documents'], 'document')}; windows: {windows}",
+        f"Unlabeled   {count(data['documents'], 'document')}; windows: {windows or 'too few'}",
         f"Vocabulary  {count(data['vocabulary'], 'word')}; {data['unknown_share']:.1%} of validation words are unknown",
         *(["", *data["notes"]] if data["notes"] else []),
         "",

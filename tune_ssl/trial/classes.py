@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterator
 from typing import TypeVar
 
-from tune_ssl.catalog import PRETEXTS, family_of
+from tune_ssl.catalog import MODELS, PRETEXTS, PUBLISHED, PUBLISHED_FAMILY
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.imported.code import Code
 from tune_ssl.models.base import SIGHTS, Encoder
@@ -17,7 +17,7 @@ Base = TypeVar("Base")
 
 def encoder_class(model: str, own: Code | None = None) -> type[Encoder]:
     if not own:
-        return pkgutil.resolve_name(family_of(model).path)
+        return pkgutil.resolve_name((PUBLISHED_FAMILY if model == PUBLISHED else MODELS[model]).path)
     found = _own_class(own, Encoder)
     _check_sights(own, [found.sight])
     return found

@@ -70,6 +70,8 @@ class Outcome:
     error: str | None = None
     trace: str = ""
     out_of_memory: bool = False
+    precisions: dict[str, str] = field(default_factory=dict)
+    """Of the `labeled` stages, and of `pretrain`. On a CPU, small steps stay in fp32."""
 
     @property
     def diverged(self) -> list[str]:

@@ -1,11 +1,14 @@
 """A trial's outcomes as rows of the study's tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from tune_ssl.results.schema import STAGES
 from tune_ssl.results.writer import Rows
+from tune_ssl.training.record import Hardware
 from tune_ssl.trial.events import FULL_LEVEL, Job, Outcome
+from tune_ssl.trial.stages import code_version
 
 
 def rows_of(job: Job, outcomes: Sequence[Outcome]) -> Rows:
@@ -39,7 +42,9 @@ def rows_of(job: Job, outcomes: Sequence[Outcome]) -> Rows:
         "seconds": sum(outcome.seconds for outcome in outcomes),
         "finished_at": datetime.now(UTC),
         "device": job.hardware.device,
-        "precision": job.hardware.precision,
+        "precision": last.precisions.get("labeled", job.hardware.precision),
+        "pretrain_precision": last.precisions.get("pretrain"),
+        "code_version": code_version(settings.model),
     }
     epochs = [
         {"trial_id": names["trial_id"], "stage": stage, "epoch": number, **epoch._asdict()}
@@ -52,3 +57,9 @@ def rows_of(job: Job, outcomes: Sequence[Outcome]) -> Rows:
         if job.rungs and not outcome.error
     ]
     return {"trials": [trial], "epochs": epochs, "rungs": rungs}
+
+
+def ran_on(trial: Mapping[str, Any]) -> Hardware:
+    """The hardware under which a row's stages get the precisions that they had."""
+    precisions = str(trial["precision"]), str(trial["pretrain_precision"])
+    return Hardware(trial["device"], "bf16" if "bf16" in precisions else "fp32")

@@ -55,6 +55,8 @@ class JobRunner:
         arms: dict[Waiting, Outcome] = {}
         for outcome in outcomes:
             pair = self._job.pair(settings, outcome.seed, self._dataset)
+            ran = {"labeled": pair.supervised, "pretrain": pair.pretrain}
+            outcome.precisions = {name: stage.hardware.precision for name, stage in ran.items() if stage}
             # The longer arm first, so that the shorter one can fill a lane that falls free.
             arms[self._ssl_arm(pair, outcome)] = arms[self._supervised_arm(pair, outcome)] = outcome
         next_report = time.monotonic() + PROGRESS_SECONDS

@@ -20,6 +20,8 @@ from tune_ssl.training.record import Hardware, Schedule
 
 CODE_VERSION = 1
 """Raise this with any change that alters a stage's result by more than rounding. It retires the cached stages."""
+PUBLISHED_CODE_VERSION = 1
+"""Added for published networks, so that a change to them alone leaves other studies open to more seeds."""
 
 VALIDATION_COST = 1 / 3
 """A validation example has no backward pass."""
@@ -30,6 +32,10 @@ LEAST_BF16_WORK = 1e8
 """Of a step on a CPU. In a smaller one, casting and compiling a kernel for each shape cost more than bf16 saves."""
 USUAL_PACE = {"cuda": (5e-4, 5e12), "bf16": (3e-3, 5e10), "fp32": (3e-3, 1.5e10)}
 """The seconds that any step takes, and the work of a second: on a GPU, and on a core in each precision."""
+
+
+def code_version(model: str) -> int:
+    return CODE_VERSION + (PUBLISHED_CODE_VERSION if model == PUBLISHED else 0)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class Stage:
 
     @cached_property
     def key(self) -> str:
-        return digest(CODE_VERSION, _described(self))
+        return digest(code_version(self.network.model), _described(self))
 
     @property
     def checkpoint_key(self) -> str:
@@ -122,15 +128,28 @@ class Stage:
         size = min(schedule.validation_batch_size, max(schedule.batch_size, int(rows)))
         return replace(self, schedule=replace(schedule, validation_batch_size=size))
 
+    def weight_bytes(self, dataset: Dataset) -> int:
+        """A guess at the bytes of the weights, their gradients and Adam's two moments."""
+        network, split = self.network, self.split_of(dataset)
+        words = len(dataset.vocabulary if self.pretext or network.architecture else dataset.labeled_words)
+        by_position = dataset.width * network.embedding_size * (network.model == "feedforward")
+        # At most so many heads have weights of their own.
+        heads = min(self._outputs(dataset, split.train), 10 * words + len(dataset.classes))
+        dense = 0 if network.model == "bag" else network.hidden_size
+        return int(
+            16 * (words * network.embedding_size + network.work + (by_position + heads + dense) * network.hidden_size)
+        )
+
     def memory(self, dataset: Dataset) -> int:
-        """A generous guess at the bytes that training needs."""
-        network, split, words = self.network, self.split_of(dataset), len(dataset.vocabulary)
+        """A guess at all the bytes that training needs."""
+        network, split = self.network, self.split_of(dataset)
         outputs, length = self._outputs(dataset, split.train), split.train.words / len(split.train)
-        by_position = dataset.width * network.embedding_size * network.hidden_size * (network.model == "feedforward")
-        weights = 2 * words * network.embedding_size + network.work + by_position + outputs * network.hidden_size
-        states = length * (4 * network.embedding_size + 30 * network.hidden_size * network.layers)
-        rows = max(self.schedule.batch_size, self.schedule.validation_batch_size)
-        return int(4 * (6 * weights + rows * (3 * outputs + states)) + 8 * split.train.tokens.size)
+        runs_layers = network.model != "bag" and (not self.pretext or method_of(self.pretext.name).runs_encoder)
+        by_token = runs_layers and network.model != "feedforward"
+        states = length * (6 * network.embedding_size + 24 * network.hidden_size * network.layers * by_token)
+        validated = min(self.schedule.validation_batch_size, len(split.validation))
+        rows = max(min(self.schedule.batch_size, len(split.train)), VALIDATION_COST * validated)
+        return int(1.25 * self.weight_bytes(dataset) + 4 * rows * (3 * outputs + states) + 8 * split.train.tokens.size)
 
     def epoch_work(self, dataset: Dataset) -> float:
         """Rough multiply-adds in the forward passes of one epoch."""
@@ -164,7 +183,10 @@ class Pair:
 def network_of(settings: Settings, parts: Parts) -> Network:
     if known := parts.architecture:
         return Network(PUBLISHED, known.hidden_size, known.hidden_size, settings.dropout, known.layers, str(known))
-    sizes = settings.embedding_size, settings.hidden_size, settings.dropout, settings.layers
+    hidden, layers = (
+        (settings.embedding_size, 1) if settings.model == "bag" else (settings.hidden_size, settings.layers)
+    )
+    sizes = settings.embedding_size, hidden, settings.dropout, layers
     return Network(settings.model, *sizes, code=fingerprint_of(parts.encoder))
 
 

@@ -12,6 +12,7 @@ from tune_ssl.imported.code import Code
 from tune_ssl.models.base import Encoder, Shape, Task
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.models.published import Published
+from tune_ssl.models.words import TiedHead
 from tune_ssl.pretexts.base import Brief
 from tune_ssl.trial.classes import encoder_class, pretext_class
 from tune_ssl.trial.stages import Network, Stage
@@ -45,7 +46,10 @@ def build_task(stage: Stage, dataset: Dataset, pretrained: Mapping[str, Tensor] 
         else:
             task = Classifier(encoder, len(dataset.classes))
     if loaded and isinstance(encoder, Published):
-        encoder.load(task, loaded)
+        is_its_own = stage.pretext and stage.pretext.name == encoder.architecture.pretext
+        encoder.load(
+            loaded, next(each for each in task.modules() if isinstance(each, TiedHead)) if is_its_own else None
+        )
     if pretrained:
         encoder.load_state_dict(pretrained)
     if not stage.pretext and stage.network.model in MODELS:

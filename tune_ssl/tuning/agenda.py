@@ -11,14 +11,17 @@ import tune_ssl
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
+from tune_ssl.equivalence import DataSize, Representatives
 from tune_ssl.errors import InputError
 from tune_ssl.places import without_secrets
 from tune_ssl.results.reader import Results, caption
 from tune_ssl.results.superseding import changed_imports, without
 from tune_ssl.results.writer import existing_study
-from tune_ssl.space.space import MAX_TRIALS, Configuration
+from tune_ssl.space.space import MAX_TRIALS, Configuration, merged
+from tune_ssl.training.record import Hardware
 from tune_ssl.trial.conflicts import conflict
 from tune_ssl.tuning.domain import Domain
+from tune_ssl.tuning.extending import check_code_version, check_same_space, hardware_for
 from tune_ssl.tuning.fitting import fitted
 from tune_ssl.tuning.ledger import Ledger
 from tune_ssl.tuning.request import Request
@@ -28,9 +31,11 @@ MAX_REASONS = 5
 
 
 class Agenda:
-    def __init__(self, request: Request, datasets: Datasets | None = None, confirms: Results | None = None):
+    def __init__(
+        self, request: Request, datasets: Datasets | None = None, confirms: Results | None = None, python: bool = False
+    ):
         """A search that `confirms` a study keeps its classifiers, and carries on that study's mark of `--quick`."""
-        self.began = time.monotonic()
+        self.began, self._python = time.monotonic(), python
         self.request, self.space, self.keep_classifiers = request, request.resolved_space, confirms is not None
         self.quick = bool(confirms.description["quick"] if confirms else request.quick)
         # Before the data is read, so that a search that is too large is refused at once.
@@ -46,8 +51,9 @@ class Agenda:
             self._grid = self._grid and self.space.grid()
         self.left_out: dict[str, set[str]] = {}
         """For each reason, the configurations that were met and make no sense."""
+        self.representatives = Representatives(DataSize(len(self.corpus.train), self.corpus.largest_class))
         if self._grid is None:
-            self.domain = Domain(self.space, self._makes_sense)
+            self.domain = Domain(self.space, self._makes_sense, self.representatives)
         else:
             self._grid = [each for each in self._grid if self._makes_sense(each.settings)]
         if not (self._grid if self._grid is not None else next(self.domain.random_walk(request.search_seed), None)):
@@ -78,19 +84,34 @@ class Agenda:
         if self.study and self.changed:
             self.study = without(self.study, self.changed)
         self.ledger = Ledger(self.study, request.objective, request.asha)
+        stored = [
+            each for each in self.ledger.configurations() if self.study and each.configuration_id in self.study.distinct
+        ]
+        self.representatives.adopt(stored)
         self.tried: list[Configuration] = []
         """For random and Optuna search, the configurations of the space that the study has rows of."""
         self.drawn: list[Configuration] = []
         """Random ones that bring those up to `--samples`. Optuna runs others in their place once it has learned."""
         if self._grid is None:
-            points = (self.domain.locate(settings) for settings in self.ledger.configurations())
+            points = (self.domain.locate(settings) for settings in stored)
             located = (self.domain.at(point) for point in points if point is not None)
             self.tried = [configuration for configuration in located if self._makes_sense(configuration.settings)]
             known = {configuration.id for configuration in self.tried}
             fresh = (new for new in self.domain.random_walk(request.search_seed) if new.id not in known)
             self.drawn = list(itertools.islice(fresh, max(0, request.sample_count - len(self.tried))))
-        self.configurations = self._grid or self.tried + self.drawn
+        listed = merged(Configuration(self.representatives.of(each.settings), each.seeds) for each in self._grid or ())
+        self.configurations = listed or self.tried + self.drawn
         self.unfinished = [planned for planned in self.configurations if self.ledger.missing_seeds(planned)]
+        if self.study:
+            check_same_space(self.study, request, self.configurations)
+            if self.unfinished:
+                check_code_version(self.study)
+            elif request.precision != "auto":  # Its results would pass for those of the precision that was asked for.
+                self.hardware(Hardware(self.study.trials.device.iloc[0], request.precision))
+
+    def hardware(self, offered: Hardware) -> Hardware:
+        """The hardware to run on, in the precision of the seeds that the study has."""
+        return hardware_for(self.study, self.configurations, self._datasets, offered, self.request.precision)
 
     @property
     def trials(self) -> int:
@@ -125,6 +146,8 @@ class Agenda:
         return {
             "name": self.space.name,
             "commands": [request.command()],
+            "python": self._python,
+            "spaces": [request.space_digest],
             "quick": self.quick,
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,
@@ -134,6 +157,7 @@ class Agenda:
                 "origin": corpus.origin,
                 "options": request.data.stored(),
                 "fingerprints": corpus.fingerprints,
+                "largest_class": corpus.largest_class,
             },
             "imports": imports,
             "folders": list(map(str, self._datasets.imports.folders)) if names_files else [],

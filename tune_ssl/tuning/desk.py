@@ -1,7 +1,9 @@
 """The actor that workers call on the driver's node, so that they need no shared disk."""
 
+import contextlib
 import functools
 import secrets
+from collections.abc import Iterator
 from typing import Any
 
 import ray
@@ -34,12 +36,16 @@ class DeskClient:
         self.name, self._actor = name, actor or ray.get_actor(name)
 
     @classmethod
-    def open(cls, cache: Place) -> "DeskClient":
-        """Start a desk. It lives as long as the client that this returns."""
+    @contextlib.contextmanager
+    def open(cls, cache: Place) -> Iterator["DeskClient"]:
+        """Run a desk. Left to itself, it would live until the garbage collector finds its last client."""
         name = f"tune-ssl-desk-{secrets.token_hex(8)}"
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor = ray.remote(Desk).options(name=name, num_cpus=0, scheduling_strategy=here).remote(cache)
-        return cls(name, actor)
+        actor: Any = ray.remote(Desk).options(name=name, num_cpus=0, scheduling_strategy=here).remote(cache)
+        try:
+            yield cls(name, actor)
+        finally:
+            ray.kill(actor)
 
     def __getattr__(self, method: str) -> Any:
         return functools.partial(self._call, method)

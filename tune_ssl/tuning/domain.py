@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tune_ssl.config import Settings, schema_of
+from tune_ssl.equivalence import DataSize, Representatives
 from tune_ssl.hashing import derive_seed
 from tune_ssl.space.axis import Axis
-from tune_ssl.space.space import Configuration, Space
+from tune_ssl.space.space import Configuration, Space, merged
 
 Point = dict[str, Any]
 
@@ -21,30 +22,41 @@ MAX_REPEATS = 1000
 class Domain:
     """A full design has a dimension for each axis and one for its base. Any other space is one list to draw from."""
 
-    def __init__(self, space: Space, makes_sense: Callable[[Settings], bool] = lambda settings: True):
+    def __init__(
+        self,
+        space: Space,
+        makes_sense: Callable[[Settings], bool] = lambda settings: True,
+        representatives: Representatives | None = None,
+    ):
         self.makes_sense, self._drawn = makes_sense, dict[str, Point]()
+        self._representatives = representatives or Representatives(DataSize())
+        self._training_id = self._representatives.size.training_id
         self._design = design = space.designs[0]
         self.listed: list[Configuration] = []
         if len(space.designs) == 1 and design.combine == "full":
             bases = {"base": Axis(tuple(range(len(design.bases))))} if len(design.bases) > 1 else {}
             self.dimensions = bases | design.varied
         else:
-            self.listed = [configuration for configuration in space.grid() if makes_sense(configuration.settings)]
-            self._places = {configuration.id: place for place, configuration in enumerate(self.listed)}
+            self.listed = merged(self._standing_for(each) for each in space.grid() if makes_sense(each.settings))
+            self._places = {self._training_id(each.settings): place for place, each in enumerate(self.listed)}
             self.dimensions = {"configuration": Axis(tuple(range(len(self.listed))))}
 
     def at(self, point: Mapping[str, Any]) -> Configuration:
         if self.listed:
-            return self.listed[point["configuration"]]
+            return self._standing_for(self.listed[point["configuration"]])
         values = {name: self._tidy(name, point[name]) for name in self._design.varied}
         settings = self._design.settings_at(self._design.bases[point.get("base", 0)], values)
-        self._drawn.setdefault(settings.configuration_id, {**point, **values})
-        return Configuration(settings, self._design.seeds)
+        configuration = self._standing_for(Configuration(settings, self._design.seeds))
+        self._drawn.setdefault(configuration.id, {**point, **values})
+        return configuration
+
+    def _standing_for(self, configuration: Configuration) -> Configuration:
+        return Configuration(self._representatives.of(configuration.settings), configuration.seeds)
 
     def locate(self, settings: Settings) -> Point | None:
         """The point that has these settings, if the space has one."""
         if self.listed:
-            place = self._places.get(settings.configuration_id)
+            place = self._places.get(self._training_id(settings))
             return None if place is None else {"configuration": place}
         resolved, choices = settings.resolved(), dict[str, Sequence[Any]]()
         for name, axis in self.dimensions.items():

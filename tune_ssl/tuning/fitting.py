@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
-from tune_ssl.errors import InputError
+from tune_ssl.corpus.pretext_text import TooLittleText
 from tune_ssl.space.axis import Axis
 from tune_ssl.space.space import Design, Space
 from tune_ssl.trial.conflicts import conflict
@@ -26,7 +26,7 @@ def within_the_text(settings: Settings, datasets: Datasets) -> Settings:
         return settings
     source = datasets.source(settings)
     if (size := source.available(settings.pretext_size)) < FEWEST_WINDOWS:
-        raise InputError(
+        raise TooLittleText(
             f"The unlabeled text makes only {size} {source.unit}, too few to pretrain on. Add some with --unlabeled."
         )
     return settings.replace(pretext_size=size)

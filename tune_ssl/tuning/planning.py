@@ -8,7 +8,7 @@ from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.events import RUNG_FACTOR, Job, rung_epochs
 from tune_ssl.trial.stages import Stage
 from tune_ssl.tuning.agenda import Agenda
-from tune_ssl.tuning.shares import Share, share_out
+from tune_ssl.tuning.shares import Share, check_fits, share_out
 from tune_ssl.tuning.site import Site, beside_a_survey
 
 START_SECONDS = 12
@@ -48,7 +48,8 @@ class Plan:
 
 class Planner:
     def __init__(self, agenda: Agenda, site: Site):
-        self._agenda, self.site, self.machine = agenda, site, site.machine
+        self._agenda, self.machine = agenda, site.machine
+        self.site = replace(site, hardware=agenda.hardware(site.hardware))
         self._cached = StageCache(agenda.request.cache_folder).finished_keys()
         self.jobs = [self.job(planned.settings, agenda.ledger.missing_seeds(planned)) for planned in agenda.unfinished]
         self._to_train: list[dict[Stage, int]] = []
@@ -58,6 +59,8 @@ class Planner:
             fresh = {stage: epochs for stage, epochs in self._stages(job).items() if stage not in self._datasets}
             self._to_train.append({stage: epochs for stage, epochs in fresh.items() if stage.key not in self._cached})
             self._datasets |= dict.fromkeys(fresh, agenda.datasets.for_settings(job.settings))
+        for stage in (stage for stages in self._to_train for stage in stages):
+            check_fits(stage, self._datasets[stage], self.machine)
         largest = max((stage.memory(dataset) for stage, dataset in self._datasets.items()), default=0)
         self.share: Share = share_out(self.machine, agenda.request, max(1, len(self.jobs)), largest)
         self.job_seconds: dict[str, float] = {}

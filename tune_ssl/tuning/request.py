@@ -12,10 +12,11 @@ from typing import Any
 from tune_ssl.catalog import PRESETS
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.hashing import digest
 from tune_ssl.places import Place, without_secrets
-from tune_ssl.results.schema import OBJECTIVES
+from tune_ssl.results.schema import OBJECTIVES, SPACE_IN_MEMORY
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
-from tune_ssl.space.files import MAX_SEEDS, load_space
+from tune_ssl.space.files import MAX_SEEDS, built_in_spaces, load_space
 from tune_ssl.space.space import ALGORITHMS, MAX_TRIALS, Space
 
 STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
@@ -72,10 +73,19 @@ class Request:
         _ = self.resolved_space, self.budget_seconds
 
     @cached_property
+    def _given_space(self) -> Space:
+        return load_space(self.space, Path(str(self.study or "custom").partition("?")[0]).name)
+
+    @property
+    def space_digest(self) -> str:
+        """Of what the space says, before any option. A built-in one is the same in every release."""
+        is_built_in = isinstance(self.space, str) and self.space in built_in_spaces()
+        return str(self.space) if is_built_in else digest(self._given_space.as_written()["include"])[:12]
+
+    @cached_property
     def resolved_space(self) -> Space:
         """The space after `--quick`, and then `--set` and `--seeds`, whose values stand as given."""
-        space = load_space(self.space, Path(str(self.study or "custom").partition("?")[0]).name)
-        space = space.shrunk() if self.quick else space
+        space = self._given_space.shrunk() if self.quick else self._given_space
         if "preset" in self.set:  # Or the space's own model would run under the preset's name.
             presets = parse_axis("preset", self.set["preset"]).values
             space = space.without({name for preset in presets for name in PRESETS.get(str(preset), {})})
@@ -115,7 +125,7 @@ class Request:
     def words(self, **changes: Any) -> list[str]:
         """The arguments that make this request. A space given as a mapping is in `study.yaml`, under `space`."""
         values = {option.name: getattr(self, option.name) for option in fields(self)} | changes
-        space = "SPACE_FILE" if isinstance(values["space"], Mapping) else str(values["space"])
+        space = SPACE_IN_MEMORY if isinstance(values["space"], Mapping) else str(values["space"])
         words = ["search", "--space", space, *values["data"].words()]
         for name, given in self.set.items():
             words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]

@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import psutil
+
 from tune_ssl.errors import InputError
 
 _QUIET = {
@@ -122,7 +124,7 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
             stack.enter_context(mock.patch.object(node.Node, "start_api_server", lambda self, **options: None))
             options = {"address": "local", "num_cpus": cpus, "num_gpus": gpus, "include_dashboard": False}
             options["_temp_dir"] = str(stack.enter_context(scratch_folder()))
-        stack.callback(ray.shutdown)
+        stack.callback(_shut_down, options.get("_temp_dir"))
         try:
             ray.init(logging_level=logging.WARNING, **options)
         except (ray.exceptions.AuthenticationError, ConnectionError, RuntimeError) as error:
@@ -130,3 +132,18 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
                 raise
             raise InputError(f"The cluster at {address} can't be joined: {error}") from error
         yield
+
+
+def _shut_down(folder: str | None) -> None:
+    """Leave Ray. A private one in `folder` only signals its workers, so those that are starting or stuck are killed."""
+    import ray
+
+    family: list[psutil.Process] = []
+    for child in psutil.Process().children() if folder else ():
+        with contextlib.suppress(psutil.Error):
+            if any(str(folder) in word for word in child.cmdline()):
+                family += [child, *child.children(recursive=True)]
+    ray.shutdown()
+    for process in family:
+        with contextlib.suppress(psutil.Error):
+            process.kill()

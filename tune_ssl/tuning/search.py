@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 from unittest import mock
 
-from tune_ssl.corpus.summary import notes_on
+from tune_ssl.corpus.summary import missing_head, notes_on
 from tune_ssl.errors import StorageError
 from tune_ssl.places import Place
 from tune_ssl.results.locking import locked
@@ -25,6 +25,10 @@ from tune_ssl.tuning.references import start_on_references, update_references
 from tune_ssl.tuning.runtime import find_cluster, ray_session, scratch_folder
 from tune_ssl.tuning.site import beside_a_survey, connected_to_a_cluster, survey_cluster, this_machine
 from tune_ssl.tuning.tracker import Snapshot, Tracker
+from tune_ssl.wording import count
+
+if TYPE_CHECKING:
+    from tune_ssl.tuning.desk import DeskClient
 
 UNTIMED_SECONDS = 180
 
@@ -67,9 +71,12 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
             if reranked := bool(agenda.study and agenda.study.description["objective"] != request.objective):
                 StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
             return Ending(0, 0, changed=update_references(agenda) or reranked)
-        for note in notes_on(agenda.corpus, agenda.datasets.for_settings(agenda.unfinished[0].settings)):
+        for note in _notes(agenda):
             observer.note(note)
         interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
+        # What this machine can't run is refused before the study changes. A cluster has to be asked first.
+        on_a_cluster = address or connected_to_a_cluster()
+        planner = None if on_a_cluster else Planner(agenda, this_machine(request.precision))
         if agenda.study and agenda.changed:
             copy = set_aside(agenda.study)
             observer.note(f"The study as it was is kept in {copy}.")
@@ -79,19 +86,19 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
         def should_stop() -> bool:
             return interrupts.requested or time.monotonic() > deadline
 
-        if address or connected_to_a_cluster():
+        if planner is None:
             stack.enter_context(ray_session(address))
             interrupts.listen()
-            site = survey_cluster(request.precision, observer.note, lambda: interrupts.requested)
-        else:
-            site = this_machine(request.precision)
-        planner = Planner(agenda, site)
+            planner = Planner(agenda, survey_cluster(request.precision, observer.note, lambda: interrupts.requested))
         # Timing the plan's steps, fitting the references and starting Ray each take seconds.
         planning = stack.enter_context(ThreadPoolExecutor(1)).submit(planner.plan, UNTIMED_SECONDS)
         references = start_on_references(agenda)
-        stack.enter_context(ray_session(cpus=site.machine.cpus, gpus=site.machine.gpus))
+        stack.enter_context(ray_session(cpus=planner.machine.cpus, gpus=planner.machine.gpus))
         interrupts.listen()
-        ending = _run_rounds(agenda, planner, planning, writer, observer, scratch, should_stop)
+        from tune_ssl.tuning.desk import DeskClient
+
+        with DeskClient.open(request.cache_folder) as desk:  # It starts while Tune loads.
+            ending = _run_rounds(agenda, planner, planning, desk, writer, observer, scratch, should_stop)
         while references.is_alive() and not should_stop():
             references.join(0.1)
         if not should_stop():
@@ -102,18 +109,27 @@ def run_search(agenda: Agenda, observer: Observer) -> Ending:
     return ending
 
 
+def _notes(agenda: Agenda) -> list[str]:
+    datasets, settings = agenda.datasets, [each.settings for each in agenda.unfinished]
+    heads = (missing_head(each, datasets.for_settings(each)) for each in settings if each.pretrained)
+    notes = notes_on(agenda.corpus, datasets.for_settings(settings[0])) + list(dict.fromkeys(filter(None, heads)))
+    if agenda.study and (others := agenda.study.distinct - {each.id for each in agenda.configurations}):
+        notes.append(
+            f"The study also holds {count(len(others), 'configuration')} of earlier searches, which count too."
+        )
+    return notes
+
+
 def _run_rounds(
     agenda: Agenda,
     planner: Planner,
     planning: Future[Plan],
+    desk: "DeskClient",
     writer: StudyWriter,
     observer: Observer,
     scratch: Path,
     should_stop: Callable[[], bool],
 ) -> Ending:
-    from tune_ssl.tuning.desk import DeskClient
-
-    desk = DeskClient.open(agenda.request.cache_folder)  # It starts while Tune loads.
     from tune_ssl.tuning.pruning import asha_scheduler
     from tune_ssl.tuning.rounds import Round
 
@@ -162,6 +178,8 @@ def _chatter_to(log: Place, scratch: Path) -> Iterator[None]:
     import ray  # On import it gives its logger a handler that holds on to standard error.
 
     path = log.local or scratch / LOG_FILE
+    if path.is_symlink():  # In someone else's study, it could point at any file of the user's.
+        path.unlink()
     try:
         with (
             path.open("a", encoding="utf-8", buffering=1) as file,

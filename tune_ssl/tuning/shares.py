@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass, replace
 
+from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.errors import InputError
+from tune_ssl.trial.stages import Stage
 from tune_ssl.tuning.request import Request
-from tune_ssl.wording import count
+from tune_ssl.wording import count, size
 
 MAX_GPU_LANES = 8
 TRIALS_A_GPU = 2
@@ -53,6 +55,19 @@ class Share:
     """Configurations that run at once."""
     spare_lanes: int = 0
     """On a CPU, the lanes that the last running configurations may divide among them."""
+
+
+def check_fits(stage: Stage, dataset: Dataset, machine: Machine) -> None:
+    """A GPU that runs out says so, and there only the weights decide. On a CPU the system would kill the process."""
+    needed = stage.weight_bytes(dataset) if machine.gpus else stage.memory(dataset)
+    if needed > (there := machine.gpu_memory if machine.gpus else machine.memory):
+        network = stage.network
+        raise InputError(
+            f"Training model={network.model} with embedding_size={network.embedding_size}, "
+            f"hidden_size={network.hidden_size}, layers={network.layers} and batches of {stage.schedule.batch_size} "
+            f"needs about {size(needed)}, and {'the GPU' if machine.gpus else 'the machine'} has {size(there)}. "
+            "Lower one of those, or max_length."
+        )
 
 
 def share_out(machine: Machine, request: Request, jobs: int, stage_bytes: int) -> Share:
