@@ -40,7 +40,10 @@ def faulty(folder):
 
 
 class Instant(JobTrainable):
-    """Trials that take no time. The gain peaks at a dropout of 0.1, and above 0.45 they diverge."""
+    """Trials that take no time. The gain peaks at a dropout of 0.1, and above 0.45 their SSL arm diverges.
+
+    The supervised arm gets better with more dropout, so the best one is in a trial that ASHA prunes or that diverges.
+    """
 
     def events(self, config):
         job = config["job"].value
@@ -49,7 +52,7 @@ class Instant(JobTrainable):
             outcomes = []
             for seed in job.seeds:
                 histories = {
-                    "supervised": History([Epoch(1, 1, 0.5)]),
+                    "supervised": History([Epoch(1, 1 - job.settings.dropout / 4, 0.5)]),
                     "finetune": History([Epoch(1, loss + seed / 100, 1 - loss)]),
                 }
                 outcomes.append(Outcome(seed, level, histories, 1, 1.0))

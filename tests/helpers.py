@@ -1,14 +1,18 @@
 import contextlib
+import io
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 from tune_ssl.catalog import MODELS, PRETEXTS
+from tune_ssl.cli.main import main
 from tune_ssl.config import Settings
 from tune_ssl.training.lanes import open_lane
 from tune_ssl.training.loop import Training
@@ -40,6 +44,28 @@ def sets(**settings):
 
 def run_cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
+
+
+def call_cli(*arguments):
+    """As `run_cli`, but in this process, which saves the imports."""
+    errors = io.StringIO()
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8") as out,
+        mock.patch.multiple(sys, argv=["tune-ssl", *map(str, arguments)], stdout=out, stderr=errors),
+        mock.patch("signal.signal"),
+        mock.patch("gc.freeze"),
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            out.seek(0)
+            return subprocess.CompletedProcess(arguments, ending.code, out.read(), errors.getvalue())
+
+
+def write_files(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def run_python(code, **options):

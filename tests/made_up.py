@@ -24,7 +24,7 @@ def history(lowest, epochs, seconds=1.0):
     )
 
 
-def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=lambda settings: "completed"):
+def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=lambda settings: "completed", **data):
     """`losses` gives a trial's supervised and SSL loss from its settings."""
     space = load_space(space)
     configurations = itertools.islice(Domain(space).random_walk(0), samples) if samples else space.grid()
@@ -36,7 +36,8 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
         "algorithm": "random" if samples else "grid",
         "objective": "ssl_performance",
         "space": space.as_written(),
-        "data": {"name": "made up", "origin": "a test", "fingerprints": {"validation": {"rows": 1, "hash": "0"}}},
+        "data": {"name": "made up", "origin": "a test", "fingerprints": {"validation": {"rows": 1, "hash": "0"}}}
+        | data,
         "versions": {},
     }
     writer = StudyWriter(Place.of(folder), description, None)

@@ -12,10 +12,10 @@ SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "nu
 SIZES |= {"intermediate_size": 16, "hidden_dim": 16, "max_position_embeddings": 140, "vocab_size": len(WORDS) + 3}
 
 
-def publish(kind, folder="Net"):
+def publish(kind, folder="Net", **changes):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
-        kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2, tie_word_embeddings=True
+        kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2, **{"tie_word_embeddings": True} | changes
     )
     automatic = transformers.AutoModelForCausalLM if SIGHTS[kind] == "forwards" else transformers.AutoModelForMaskedLM
     (network := automatic.from_config(config).eval()).save_pretrained(folder)

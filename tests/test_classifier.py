@@ -1,8 +1,10 @@
 """From a user's files to labels for new texts."""
 
+import errno
 import io
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,11 @@ import pandas as pd
 import pytest
 
 import tune_ssl
-from tests.helpers import run_cli, run_python, sets
+from tests.helpers import COMMAND, SMALL, call_cli, run_cli, run_python, sets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
-from tune_ssl.errors import InputError
+from tune_ssl.errors import InputError, StorageError
 
 LABELS = {"weather": "007", "cooking": "NA", "travel": "-1", "money": "=cmd|```"}
 STUDY = Path("studies/starter")
@@ -151,3 +153,86 @@ def test_a_damaged_or_newer_model_is_explained(model):
     Path("copy/config.json").write_text(json.dumps({"tune_ssl_format": 99}))
     with pytest.raises(InputError, match="Upgrade tune-ssl"):
         tune_ssl.load("copy")
+
+
+def predicted(model, name, content, *options):
+    Path(name).write_text(content)
+    done = call_cli("predict", model, name, *options)
+    assert done.returncode == 0, done.stderr
+    return pd.read_csv(io.StringIO(done.stdout), dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("lines.txt", "Hi, question\nrain\ncash, pay\n", ["Hi, question", "rain", "cash, pay"]),
+        ("piped", "question\nrain\n", ["question", "rain"]),
+        ("repeats.csv", "text\nrain\ntext\ncash\n", ["rain", "text", "cash"]),
+    ],
+)
+def test_predict_writes_a_row_for_each_that_it_reads(model, name, content, texts):
+    table = predicted(model, name, content)
+    assert table.text.tolist() == texts and (table.label != "").all()
+
+
+def test_predict_keeps_the_other_columns(model):
+    table = predicted(model, "new.csv", "ticket_id,text,Label\n007,rain wind cold,old\n=8,,\n")
+    assert table.drop(columns="probability").to_dict("list") == {
+        "text": ["rain wind cold", ""],
+        "label": ["007", ""],
+        "ticket_id": ["007", "'=8"],
+        "input_Label": ["old", ""],
+    }
+
+
+def test_predictions_can_be_assigned_to_a_shuffled_table(model):
+    classifier, frame = tune_ssl.load(model), pd.DataFrame({"text": demo_corpus().validation.texts[:50]})
+    shuffled = frame.sample(frac=1, random_state=0)
+    shuffled["guess"] = classifier.predict(shuffled.text).label
+    assert shuffled.guess.sort_index().tolist() == classifier.predict(frame.text).label.tolist()
+    assert classifier.probabilities(shuffled.text).index.equals(shuffled.index)
+
+
+def test_a_text_is_cut_by_its_tokens_as_in_training(model):
+    first, second = tune_ssl.load(model).probabilities(["rain wind", " " * 130_000 + "rain wind"]).to_numpy()
+    np.testing.assert_allclose(first, second)
+
+
+def test_predict_reads_the_columns_that_the_model_was_trained_on(shared_ray):
+    part = demo_corpus().validation
+    pd.DataFrame({"one": part.texts, "two": "the", "label": part.labels}).to_csv("pairs.csv")
+    space = {"fixed": SMALL | {"model": "bag", "pretrain_epochs": 0}, "seeds": 1}
+    study = tune_ssl.search(space, labeled="pairs.csv", text_column=["one", "two"], quiet=True)
+    table = predicted(tune_ssl.export(study, "model", quiet=True), "new.csv", "two,one\nthe,rain\n")
+    assert table.text.tolist() == ["rain\nthe"]
+
+
+def test_weights_with_one_wrong_bit_are_refused(model):
+    weights = Path(shutil.copytree(model, "copy"), "model.safetensors")
+    weights.write_bytes((content := weights.read_bytes())[:-4] + bytes([content[-4] ^ 1]) + content[-3:])
+    with pytest.raises(InputError, match=r"damaged.*checksum"):
+        tune_ssl.load("copy")
+
+
+def test_an_export_on_a_full_disk_leaves_the_earlier_model_whole(study, monkeypatch):
+    def files():
+        return {path.name: path.read_bytes() for path in Path("model").iterdir()}
+
+    def no_room_for_weights(descriptor):
+        if "safetensors" in Path(f"/dev/fd/{descriptor}").resolve().name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    for arm in "supervised", "ssl":  # The first leaves its weights in the cache.
+        tune_ssl.export(study, "model", arm=arm, quiet=True)
+    before = files()
+    monkeypatch.setattr("os.fsync", no_room_for_weights)
+    with pytest.raises(StorageError, match=r"model\.safetensors: No space left"):
+        tune_ssl.export(study, "model", arm="supervised", quiet=True)
+    assert files() == before
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_predict_to_a_full_disk_says_so(model):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*COMMAND, "predict", model], input=b"rain", stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1 and done.stderr.startswith(b"Error: could not write the output: No space left")

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, TINY, train, training_of
+from tests.helpers import CPU, SMALL, TINY, call_cli, run_cli, train, training_of, write_files
 from tests.replay import FixedShapeLane, ReplayLane
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
@@ -19,24 +20,19 @@ from tune_ssl.tuning.request import Request
 MANUAL = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
 EXAMPLE, SPACE = (re.search(f"```{kind}\n(.*?)```", MANUAL, re.DOTALL)[1] for kind in ("python", "yaml"))
 OPTIONS = {"data": "demo", "seeds": 2, "set": SMALL | {"lr": 0.01}}
-
-
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
+TRUST = {"trust_code": "mine:Conv"}
 
 
 def test_the_manual_s_example_runs_and_an_edit_runs_its_trials_again(shared_ray):
     """The workers are in another folder, and never see these files."""
-    write({"project/mine.py": EXAMPLE, "project/own.yaml": SPACE + "include: [{base: {model: bag}}]"})
+    write_files({"project/mine.py": EXAMPLE, "project/own.yaml": SPACE + "include: [{base: {model: bag}}]"})
     first = tune_ssl.search("project/own.yaml", quiet=True, **OPTIONS)
     assert first.trials.status.tolist() == ["completed"] * 6 and "mine" not in sys.modules
     assert "mine:Conv pretext=mine:Swapped" in first.comparisons.configuration.tolist()
     assert tune_ssl.plan("project/own.yaml", **OPTIONS).trials_to_run == 0
-    tune_ssl.confirm(first, seeds=1, quiet=True)
+    tune_ssl.confirm(first, seeds=1, trust_code=["mine:Conv", "mine:Swapped"], quiet=True)
 
-    write({"project/mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
+    write_files({"project/mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
     plan = tune_ssl.plan("project/own.yaml", **OPTIONS)
     assert (plan.trials_to_run, plan.cached_stages) == (4, 6)
     second = tune_ssl.search("project/own.yaml", quiet=True, **OPTIONS)
@@ -50,32 +46,32 @@ def test_the_manual_s_example_runs_and_an_edit_runs_its_trials_again(shared_ray)
 
 
 def test_an_exported_model_needs_the_same_code_and_runs_none_of_its_own(shared_ray, datasets):
-    write({"mine.py": EXAMPLE})
+    write_files({"mine.py": EXAMPLE})
     study = tune_ssl.search({"fixed": {"model": "mine.Conv"}}, quiet=True, **OPTIONS)
     model, validation = (
-        tune_ssl.load(tune_ssl.export(study, "model", arm="ssl", quiet=True)),
+        tune_ssl.load(tune_ssl.export(study, "model", arm="ssl", quiet=True, **TRUST), **TRUST),
         datasets.corpus.validation,
     )
     assert model.score(validation.texts, validation.labels)[0] == pytest.approx(study.trials.ssl_loss.min(), abs=1e-4)
 
-    write({"mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
+    write_files({"mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
     with pytest.raises(InputError, match="not the code that model was trained with"):
-        tune_ssl.load("model")
+        tune_ssl.load("model", **TRUST)
     with pytest.raises(InputError, match="model=mine:Conv has changed"):
-        tune_ssl.export(study, "model")
+        tune_ssl.export(study, "model", **TRUST)
     Path("mine.py").unlink()
     with pytest.raises(InputError, match=r"not here.*encoder-source\.zip"):
-        tune_ssl.load("model")
+        tune_ssl.load("model", **TRUST)
     shutil.unpack_archive("model/encoder-source.zip")
-    assert tune_ssl.load("model").predict("rain").equals(model.predict("rain"))
+    assert tune_ssl.load("model", **TRUST).predict("rain").equals(model.predict("rain"))
     shutil.copy("mine.py", "model")
     os.chdir("model")
     with pytest.raises(InputError, match="never run"):
-        tune_ssl.load(".")
+        tune_ssl.load(".", **TRUST)
 
 
 def test_the_example_keeps_the_rules_of_a_cuda_graph(datasets):
-    write({"mine.py": EXAMPLE})
+    write_files({"mine.py": EXAMPLE})
     settings = TINY.replace(model="mine:Conv", pretext="mine:Swapped", pretrain_on="both")
     dataset = Datasets(datasets.corpus).for_settings(settings)
     stage = pair_of(settings, dataset, CPU).pretrain
@@ -92,10 +88,10 @@ def test_the_files_that_a_class_imports_count_and_travel():
         "nets/deep/more.py": "from ..sizes import SIZE as MORE",
         "helper.py": "",
     }
-    write(files | {"unrelated.py": "raise SystemExit", "v.txt": "rain 1"})
+    write_files(files | {"unrelated.py": "raise SystemExit", "v.txt": "rain 1"})
     code = Code.find("nets.conv:Net", [Path.cwd()])
     assert set(code.files) == set(files)
-    write({"nets/sizes.py": "SIZE = 5"})
+    write_files({"nets/sizes.py": "SIZE = 5"})
     edited = Code.find("nets.conv:Net", [Path.cwd()])
     assert (code.load().size, edited.load().size) == (2, 10) and code.fingerprint != edited.fingerprint
 
@@ -124,7 +120,7 @@ def test_the_files_that_a_class_imports_count_and_travel():
     ],
 )
 def test_a_mistake_is_explained_before_anything_runs(old, new, message):
-    write({"mine.py": EXAMPLE.replace(old, new)})
+    write_files({"mine.py": EXAMPLE.replace(old, new)})
     with pytest.raises(InputError, match=message):
         tune_ssl.search({"fixed": {"model": "mine:Conv", "pretext": "mine:Swapped"}}, **OPTIONS)
     assert not Path("studies").exists()
@@ -133,3 +129,37 @@ def test_a_mistake_is_explained_before_anything_runs(old, new, message):
 def test_a_missing_module_names_where_it_was_looked_for():
     with pytest.raises(InputError, match=re.escape(f"no absent.py in {Path.cwd()}")):
         tune_ssl.plan("lr_dropout", data="demo", set={"model": "absent:Net"})
+
+
+def test_code_that_a_study_or_model_names_runs_only_once_the_user_names_it_too(shared_ray):
+    write_files({"theirs/enc.py": EXAMPLE + f"open({str(Path('ran').resolve())!r}, 'w').close()", "new.txt": "rain"})
+    study = tune_ssl.search({"fixed": {"model": "theirs.enc:Conv"}}, study="theirs/study", quiet=True, **OPTIONS)
+    for command in (
+        ["confirm", study.path, "--seeds=1"],
+        ["export", study.path, "theirs/model"],
+        ["predict", "theirs/model", "new.txt"],
+    ):
+        Path("ran").unlink()
+        refused = run_cli(*command)
+        assert refused.returncode == 2 and not Path("ran").exists()
+        assert "theirs/enc.py" in refused.stderr and "add --trust-code theirs.enc:Conv" in refused.stderr
+        assert call_cli(*command, "--trust-code", "theirs.enc:Conv").returncode == 0
+        Path("ran").touch()
+
+    Path("ran").unlink()
+    Path("theirs/enc.py").rename("theirs/model/enc.py")
+    Path("theirs/enc.py").symlink_to("model/enc.py")
+    with pytest.raises(InputError, match="never run"):
+        tune_ssl.load("theirs/model", trust_code="theirs.enc:Conv")
+    assert not Path("ran").exists()
+
+
+def test_a_model_s_config_can_t_name_a_module_to_import(monkeypatch):
+    shutil.copytree(Path(__file__).parent / "stored" / "model-2", "model")
+    config = json.loads(Path("model/config.json").read_text())
+    config["network"]["model"] = "planted:Net"
+    write_files({"model/config.json": json.dumps(config), "planted.py": "open('ran', 'w').close()"})
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.raises(InputError):
+        tune_ssl.load("model")
+    assert not Path("ran").exists()

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 
 import tune_ssl
 from tests.helpers import CPU, SMALL, curves, run_job, train, training_of
@@ -46,16 +45,45 @@ def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets,
     for features, row, length in zip(encoder(batch), batch.tokens, batch.lengths, strict=True):
         numbers = [*known.opening, *(row[:length] - 4).tolist(), *known.closing]
         states = network.base_model(torch.tensor([numbers])).last_hidden_state[0]
-        torch.testing.assert_close(features, states[-1] if causal else states[1:-1].mean(0), atol=1e-5, rtol=1e-4)
-    # Further pretraining starts from the published head's own guesses.
-    task, numbers = build_task(pair.pretrain, dataset), torch.tensor([numbers])
-    head = task.head if causal else task.head.words
-    logits = F.linear(head.project(states), task.encoder.word_table(), head.bias[: len(dataset.vocabulary)])
-    torch.testing.assert_close(logits.softmax(1)[:, 4:], network(numbers).logits[0, :, : len(WORDS)].softmax(1))
+        torch.testing.assert_close(features, states[-1] if causal else states.mean(0), atol=1e-5, rtol=1e-4)
     layered = [each for layer in encoder.layers() for each in layer]
     assert len(encoder.layers()) == 3 and set(layered) == set(encoder.network.parameters())
     replayed, eager = (train(training_of(pair.pretrain, dataset, lane())) for lane in (ReplayLane, FixedShapeLane))
     assert replayed.epochs == eager.epochs
+
+
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("kind", SIGHTS)
+def test_further_pretraining_starts_from_the_published_head_s_own_guesses(datasets, monkeypatch, kind, tied):
+    activations = {"hidden_act": "relu", "activation": "relu"}
+    network, _ = publish(kind, tie_word_embeddings=tied, initializer_range=0.5, **activations)
+    causal = SIGHTS[kind] == "forwards"
+    settings, dataset = prepared(datasets, pretext="causal" if causal else "masked", pretrain_epochs=1)
+    task, numbers = build_task(pair_of(settings, dataset, CPU).pretrain, dataset), torch.tensor([[0, 7, 9, 8, 2]])
+    monkeypatch.setattr("tune_ssl.models.words.scores_by_row", lambda logits, *_: logits)
+    head, states = task.head if causal else task.head.words, network.base_model(numbers).last_hidden_state[0]
+    ours = head(task.encoder, states, None, None, None)[:, : len(dataset.vocabulary)].softmax(1)
+    torch.testing.assert_close(ours[:, 4:], network(numbers).logits[0, :, : len(WORDS)].softmax(1))
+
+
+def test_a_checkpoint_without_a_head_is_named_as_such():
+    def notes(epochs):
+        return " ".join(tune_ssl.data("demo", set={"pretrained": "Net", "pretrain_epochs": epochs})["notes"])
+
+    network, _ = publish("bert")
+    assert "no head" not in notes(1)
+    network.base_model.save_pretrained("Net")
+    assert "Net has no head for pretext=masked" in notes(1) and "no head" not in notes(0)
+
+
+def test_one_supervised_stage_serves_any_further_pretraining(datasets):
+    publish("bert")
+    variants = (
+        {},
+        {"pretrain_epochs": 1},
+        {"pretrain_epochs": 1, "window": 40, "pretrain_on": "both", "windowing": "adjacent"},
+    )
+    assert len({pair_of(*prepared(datasets, **each), CPU).supervised.key for each in variants}) == 1
 
 
 def test_the_supervised_arm_has_random_weights_and_stages_are_repeatable(datasets):

@@ -1,21 +1,24 @@
 """Searches through the Python API, on one shared Ray."""
 
 import errno
+import shlex
 from collections import Counter
 from pathlib import Path
 
 import optuna
 import pandas as pd
 import pytest
+import ray
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 import tune_ssl
 from tests import faults
-from tests.helpers import SMALL, TINY, assert_same_results, run_job
+from tests.helpers import SMALL, TINY, assert_same_results, call_cli, run_job, sets, wait_for, write_files
 from tune_ssl.errors import InputError, StorageError
 from tune_ssl.results.schema import TABLES
 from tune_ssl.results.writer import StudyWriter
+from tune_ssl.tuning.rounds import Round
 from tune_ssl.tuning.shares import Machine
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
@@ -120,6 +123,7 @@ def test_asha_keeps_rungs_remembers_them_and_pruned_trials_can_be_finished(insta
     lengths = study.rungs.groupby("trial_id").pretrain_epochs.agg(list)
     assert lengths[poor.trial_id].tolist() == [[1]] * 2
     assert lengths[study.trials.trial_id[study.trials.dropout == 0.1]].tolist() == [[1, 3, 9, 27]] * 2
+    assert study.tuned_gain.supervised_loss[0] == pytest.approx(1 - 0.4 / 4)
     assert tune_ssl.plan(SPACE, data="demo", set=changes, asha=True).trials_to_run == 0
     # A configuration that got through is not judged again on one more seed.
     assert search(set=changes, asha=True, seeds=3).trials.query("dropout == 0.1").status.tolist() == ["completed"] * 3
@@ -202,3 +206,75 @@ def test_a_study_refuses_other_data_and_quick(instant):
     with pytest.raises(InputError, match="without --quick"):
         search(quick=True)
     assert_same_results(tune_ssl.Study.open(before.path), before)
+
+
+def test_configurations_that_train_the_same_thing_run_once(instant):
+    bags = search(set={"model": "bag", "hidden_size": [8, 16]}, study="bags")
+    controls = search(set={"pretrain_epochs": 0, "pretrain_lr": [0.1, 0.2]}, study="controls")
+    budgets = search(set={"labels_per_class": [5, 5000, 50_000]}, study="budgets")
+    assert [len(study.trials) for study in (bags, controls, budgets)] == [2, 2, 4]
+    assert search(set={"model": "bag", "hidden_size": 32}, study="bags").trials.equals(bags.trials)
+
+
+def test_a_study_keeps_one_precision_and_records_the_true_one():
+    large = {"embedding_size": 256, "hidden_size": 256, "epochs": 1, "pretrain_epochs": 0}
+    assert set(search(precision="bf16", study="small").trials.precision) == {"fp32"}
+    assert set(search(set=large, precision="bf16", seeds=1).trials.precision) == {"bf16"}
+    with pytest.raises(InputError, match=r"ran in bf16.*Add --precision bf16"):
+        search(set=large, precision="fp32")
+    done = call_cli("confirm", "studies/custom", "--seeds", 1, "--precision", "fp32")
+    assert done.returncode == 0 and set(tune_ssl.Study.open("studies/custom/confirmation").trials.precision) == {"fp32"}
+
+
+def test_a_study_refuses_seeds_of_other_code(instant, monkeypatch):
+    before = search()
+    monkeypatch.setattr("tune_ssl.trial.stages.CODE_VERSION", 99)
+    with pytest.raises(InputError, match=r"code of another release.*new --study"):
+        search(seeds=3)
+    assert_same_results(search(), before)
+
+
+def test_advice_from_python_is_python_that_adds_the_seeds(instant):
+    labeled = pd.DataFrame(
+        {"text": [f"a text of the number {n} and more" for n in range(60)], "label": ["a", "b"] * 30}
+    )
+    space = {"fixed": SMALL, "fit": ["pretext_size"]}
+    study = tune_ssl.search(space, labeled=labeled, set={"dropout": [0.1, 0.2]}, seeds=1, quiet=True)
+    study = tune_ssl.Study.open(study.path.rename("moved"))
+    advice = next(each for each in study.findings if "To add seeds" in each).partition("run: ")[2]
+    assert "IN_MEMORY" not in advice + tune_ssl.report(study).read_text()
+    assert eval(advice).comparisons.seeds.tolist() == [5, 5] and len(tune_ssl.Study.open("moved").trials) == 10
+
+
+def test_a_suggested_command_settles_the_configuration_that_it_is_for(instant):
+    search = ["search", "--space", "lr_dropout", "--data", "demo", *sets(**SMALL, model="gru", lr=0.01)]
+    assert call_cli(*search, "--set", "dropout=0.1", "--seeds", 1).returncode == 0
+    assert call_cli(*search, "--set", "dropout=0.2", "--seeds", 5).returncode == 0
+    study = tune_ssl.Study.open(Path("studies/lr_dropout").rename("moved"))
+    advice = next(each for each in study.findings if "To add seeds" in each).partition("run: tune-ssl ")[2]
+    assert call_cli(*shlex.split(advice)).returncode == 0
+    assert tune_ssl.Study.open("moved").comparisons.seeds.tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("name", ["report.html", "progress.json", "ray.log"])
+def test_a_new_study_writes_over_no_file_of_the_user_s(instant, name):
+    Path(name).write_text("mine")
+    with pytest.raises(InputError, match=f"holds {name}, which a study would write over"):
+        search(study=".")
+    assert Path(name).read_text() == "mine"
+
+
+def test_another_space_of_the_same_name_joins_a_study_only_when_asked(instant):
+    write_files({f"{folder}/mine.yaml": f"fixed: {SMALL | {'lr': lr}}" for folder, lr in (("a", 0.1), ("b", 0.2))})
+    first = search("a/mine.yaml")
+    with pytest.raises(InputError, match=r"another space of this name.*--study studies/mine"):
+        search("b/mine.yaml")
+    assert search("a/mine.yaml", set={"dropout": 0}).trials.lr.tolist() == [0.1] * 6
+    assert set(search("b/mine.yaml", study=first.path).trials.lr) == {0.1, 0.2}
+
+
+def test_no_desk_outlives_its_search_even_while_something_still_refers_to_it(instant, monkeypatch):
+    held, step = [], Round.__init__
+    monkeypatch.setattr(Round, "__init__", lambda self, *arguments: (held.append(self), step(self, *arguments))[1])
+    search()
+    assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "desk" in name], 10)

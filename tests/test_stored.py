@@ -49,7 +49,7 @@ def test_a_search_extends_a_study_of_format_1(shared_ray):
     space = {"base": {"model": "lstm", "embedding_size": 4, "hidden_size": 4, "epochs": 1, "freeze": "encoder"}}
     after = tune_ssl.search(space, data="demo", quick=True, seeds=1, study="study", quiet=True)
     pd.testing.assert_frame_equal(after.trials[:-1], before)
-    assert after.description["format"] == 2 and after.trials.freeze.iloc[-1] == "encoder"
+    assert after.description["format"] == 3 and after.trials.freeze.iloc[-1] == "encoder"
 
 
 @pytest.mark.parametrize("name", ["model-2", "model-2-published"])
