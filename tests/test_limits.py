@@ -14,6 +14,8 @@ import yaml
 
 from tests.helpers import call_cli
 from tune_ssl.corpus.corpus import LabeledTexts
+from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.places import Place
 from tune_ssl.trial.cache import StageCache
 from tune_ssl.trial.reference import reference_scores
@@ -103,3 +105,12 @@ def test_an_object_is_read_whole_while_it_is_replaced(sizes):
         finally:
             server.shutdown()
     assert is_whole and server.gets <= len(sizes)
+
+
+def test_the_reference_is_as_accurate_by_either_solver(real_data, monkeypatch):
+    corpus = load_corpus(DataOptions(labeled=real_data / "banking77" / "train.csv"))
+    parts = corpus.train.limited(10), corpus.validation, StageCache("cache")
+    exact = reference_scores(*parts)
+    monkeypatch.setattr("tune_ssl.trial.reference.MOST_LBFGS_CLASSES", 0)
+    lean = reference_scores(*parts)
+    assert lean["accuracy"] > exact["accuracy"] - 0.01 and lean["loss"] < exact["loss"]

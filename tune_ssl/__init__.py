@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tune_ssl.pretexts.base import Brief, Pretext
     from tune_ssl.study import Study
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "api.finishing": ("confirm", "export"),

@@ -129,7 +129,7 @@ def _reference(study: Analysis, tuned: Any) -> Iterator[str]:
         # The reference has the true mean loss, which batch_means undercuts.
         by_loss = "" if condition.batch else f" By loss it beats {share} of the {len(networks):,} networks."
         yield (
-            f"A TF-IDF {reference.method} has a loss of {reference.loss:.3f} and {reference.accuracy:.1%} accuracy on "
+            f"A TF-IDF logistic regression has a loss of {reference.loss:.3f} and {reference.accuracy:.1%} accuracy on "
             f"the same labels; the best network has {networks.accuracy.max():.1%}.{by_loss}"
         )
 

@@ -96,7 +96,7 @@ class Results:
 
     @cached_property
     def reference(self) -> pd.DataFrame:
-        """The validation scores of a TF-IDF linear model, for each `labels_per_class` of the study."""
+        """The validation scores of a TF-IDF logistic regression, for each `labels_per_class` of the study."""
         return read_table(self.place, "reference")
 
     @cached_property
@@ -133,8 +133,9 @@ def read_table(study: Place, name: str) -> pd.DataFrame:
         table = pd.read_parquet(io.BytesIO(content))
         if name == "trials" and not set(schema.ADDED_IN_FORMAT_2) & set(table):
             table = table.assign(**{setting: DEFAULTS[setting] for setting in schema.ADDED_IN_FORMAT_2})
-        lacking = {key: value for key, value in schema.ADDED_IN_FORMAT_3.get(name, {}).items() if key not in table}
-        return table.assign(**lacking)[list(types)].astype(types)
+        if name == "trials" and not set(schema.ADDED_IN_FORMAT_3) & set(table):
+            table = table.assign(**schema.ADDED_IN_FORMAT_3)
+        return table[list(types)].astype(types)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise _damaged(file, error) from error
 

@@ -71,13 +71,7 @@ TABLES: dict[str, dict[str, str]] = {
         "data": "string",
         "quick": "bool",
     },
-    "reference": {
-        "labels_per_class": "Int64",
-        "loss": "float64",
-        "accuracy": "float64",
-        "seconds": "float64",
-        "method": "string",
-    },
+    "reference": {"labels_per_class": "Int64", "loss": "float64", "accuracy": "float64", "seconds": "float64"},
     "confirmation": {
         "arm": "string",
         "configuration_id": "string",
@@ -93,11 +87,8 @@ ADDED_IN_FORMAT_2 = (
     "freeze", "unfreeze_every", "layer_lr_decay",
 )  # fmt: skip
 """Settings whose columns a study of format 1 lacks. Its trials ran with their defaults."""
-ADDED_IN_FORMAT_3: dict[str, dict[str, Any]] = {
-    "trials": {"pretrain_precision": None, "code_version": 1, "command": None},
-    "reference": {"method": "logistic regression"},
-}
-"""Columns that older studies lack, with the values that hold for them."""
+ADDED_IN_FORMAT_3 = {"pretrain_precision": None, "code_version": 1, "command": None}
+"""Columns of `trials` that older studies lack, with the values that hold for them."""
 OWN_NAMES = (
     *(f"{name}.parquet" for name in TABLES),
     *(CONFIRMATION_FOLDER, EARLIER_FOLDER, PROGRESS_FILE, REPORT_FILE, COMPARISON_FILE, JOURNAL_FILE, LOG_FILE),

@@ -1,4 +1,4 @@
-"""A TF-IDF linear model on the study's own split: the score that a network has to beat to be worth its cost."""
+"""A TF-IDF logistic regression on the study's own split: the score that a network has to beat to be worth its cost."""
 
 import statistics
 import time
@@ -14,20 +14,18 @@ from tune_ssl.trial.cache import Entry, StageCache
 VERSION = 1
 INVERSE_PENALTY = 30
 MAX_FEATURES = 8000
-MOST_LOGISTIC_CLASSES, MOST_LOGISTIC_SCORES = 400, 50_000_000
-"""Its solver keeps 25 copies of the weights, and several of every row's score for every class."""
-RIDGE_PENALTY, SCALES, BLOCK = 0.5, [2 ** (step / 2) for step in range(2, 16)], 500
+MOST_LBFGS_CLASSES, MOST_LBFGS_SCORES = 400, 50_000_000
+"""L-BFGS keeps 25 copies of the weights, and several of every row's score for every class."""
+SGD_EPOCHS, SGD_RATE, SGD_BATCH, SMALLEST_ERROR = 5, 5.0, 32, 1e-3
 UNSPACED_RUN = 12
 """Text with longer runs between its spaces is in a script such as Chinese, where one or two signs are a word."""
 
 
-def reference_scores(train: LabeledTexts, validation: LabeledTexts, cache: StageCache) -> dict[str, float | str]:
+def reference_scores(train: LabeledTexts, validation: LabeledTexts, cache: StageCache) -> dict[str, float]:
     classes = len(set(train.labels))
-    is_small = classes <= MOST_LOGISTIC_CLASSES and classes * len(train) <= MOST_LOGISTIC_SCORES
-    method, fit = ("logistic regression", _logistic) if is_small else ("ridge regression", _ridge)
-    key = digest(
-        "tf-idf" if is_small else method, VERSION, train.texts, train.labels, validation.texts, validation.labels
-    )
+    is_small = classes <= MOST_LBFGS_CLASSES and classes * len(train) <= MOST_LBFGS_SCORES
+    name, fit = ("tf-idf", _by_lbfgs) if is_small else ("tf-idf by sgd", _by_sgd)
+    key = digest(name, VERSION, train.texts, train.labels, validation.texts, validation.labels)
     if (entry := cache.read(key)) is None:
         started, (features, held_out) = time.thread_time(), _features(train.texts, validation.texts)
         numbers = {label: number for number, label in enumerate(sorted(set(train.labels)))}
@@ -37,7 +35,7 @@ def reference_scores(train: LabeledTexts, validation: LabeledTexts, cache: Stage
         )
         cache.write(key, entry := Entry(history, classes * features.shape[1]))
     ((_, loss, accuracy),) = entry.history.epochs
-    return {"loss": loss, "accuracy": accuracy, "seconds": entry.history.seconds, "method": method}
+    return {"loss": loss, "accuracy": accuracy, "seconds": entry.history.seconds}
 
 
 def _features(train: list[str], validation: list[str]) -> tuple[Any, Any]:
@@ -51,7 +49,7 @@ def _features(train: list[str], validation: list[str]) -> tuple[Any, Any]:
     return vectorizer.fit_transform(train), vectorizer.transform(validation)
 
 
-def _logistic(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndarray) -> tuple[float, float]:
+def _by_lbfgs(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndarray) -> tuple[float, float]:
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import log_loss
 
@@ -61,26 +59,22 @@ def _logistic(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndar
     return float(loss), float((probabilities.argmax(1) == targets).mean())
 
 
-def _ridge(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndarray) -> tuple[float, float]:
-    """Least squares on one-hot labels, whose one matrix to solve is the same for any number of classes.
+def _by_sgd(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndarray) -> tuple[float, float]:
+    """With one copy of the weights. Stopping after a few epochs stands in for the penalty."""
+    from scipy import sparse, special
 
-    Its scores become probabilities by the scale that suits the validation texts best, as a network's epoch does.
-    """
-    from scipy import linalg, sparse, special
-
-    size, columns = features.shape[1], features.tocsc()
-    gram = np.empty((size, size), np.float32, order="F")
-    for start in range(0, size, BLOCK):
-        gram[:, start : start + BLOCK] = (columns.T @ columns[:, start : start + BLOCK]).toarray()
-    gram[np.diag_indices(size)] += RIDGE_PENALTY
-    factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
-    one_hot = sparse.csr_array((np.ones(len(labels), np.float32), (np.arange(len(labels)), labels)))
-    weights = linalg.cho_solve(factor, (columns.T @ one_hot).toarray("F"), overwrite_b=True, check_finite=False)
-    del gram, factor
-    weights, losses, right = np.ascontiguousarray(weights), np.zeros(len(SCALES)), 0
-    for start in range(0, len(targets), BLOCK):
-        scores, wanted = held_out[start : start + BLOCK] @ weights, targets[start : start + BLOCK]
+    weights, rng = np.zeros((features.shape[1], labels.max() + 1), np.float32), np.random.RandomState(0)
+    order = np.concatenate([rng.permutation(len(labels)) for _ in range(SGD_EPOCHS)])
+    for start in range(0, len(order), SGD_BATCH):
+        batch = features[rows := order[start : start + SGD_BATCH]]
+        errors = special.softmax(batch @ weights, axis=1)
+        errors[np.arange(len(rows)), labels[rows]] -= 1
+        # Of thousands of classes, nearly all are too unlikely for a text to be worth a change.
+        gradient = (sparse.csr_array(errors.T * (abs(errors.T) > SMALLEST_ERROR)) @ batch).tocoo()
+        weights[gradient.col, gradient.row] -= SGD_RATE * (1 - start / len(order)) * gradient.data
+    loss, right = 0.0, 0
+    for start in range(0, len(targets), SGD_BATCH):
+        scores, wanted = held_out[start : start + SGD_BATCH] @ weights, targets[start : start + SGD_BATCH]
+        loss -= float(special.log_softmax(scores, axis=1)[np.arange(len(wanted)), wanted].sum())
         right += int((scores.argmax(1) == wanted).sum())
-        scores -= scores[np.arange(len(wanted)), wanted, None]
-        losses += [special.logsumexp(scale * scores, axis=1).sum() for scale in SCALES]
-    return float(losses.min() / len(targets)), right / len(targets)
+    return loss / len(targets), right / len(targets)
