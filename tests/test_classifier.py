@@ -176,13 +176,14 @@ def test_predict_writes_a_row_for_each_that_it_reads(model, name, content, texts
 
 
 def test_predict_keeps_the_other_columns(model):
-    table = predicted(model, "new.csv", "ticket_id,text,Label\n007,rain wind cold,old\n=8,,\n")
+    table = predicted(model, "new.csv", "ticket_id,text,Label\n007,rain wind cold,old\n  \n=8,,\n")
     assert table.drop(columns="probability").to_dict("list") == {
         "text": ["rain wind cold", ""],
         "label": ["007", ""],
         "ticket_id": ["007", "'=8"],
         "input_Label": ["old", ""],
     }
+    assert predicted(model, "new.csv", "ticket_id,text,Label\n").columns.equals(table.columns)
 
 
 def test_predictions_can_be_assigned_to_a_shuffled_table(model):

@@ -108,6 +108,7 @@ def test_single_quotes_beside_double_ones(options):
     [
         (["1", "1.0", "2", "2.00"], 2),
         (["Café", "cafe\u0301", "CAFÉ", "tea"], 2),
+        (["fee", "fee.", "\uff46\uff45\uff45", "tea"], 2),
         (["007", "7", "1.1", "1.10"], 4),
     ],
 )

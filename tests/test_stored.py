@@ -27,7 +27,7 @@ def test_a_study_of_format_1_opens_whole():
     assert "rungs" in study.figures() and tune_ssl.report(study).exists()
 
 
-@pytest.mark.parametrize("name", ["study-1", "study-2"])
+@pytest.mark.parametrize("name", ["study-1", "study-2", "study-3"])
 def test_a_stored_study_s_settings_give_its_ids_and_results_today(datasets, name):
     trials = tune_ssl.Study.open(STORED / name).trials
     for row in trials[trials.status == "completed"].to_dict("records"):
@@ -37,11 +37,12 @@ def test_a_stored_study_s_settings_give_its_ids_and_results_today(datasets, name
         assert outcome.scores()["ssl_loss"] == pytest.approx(row["ssl_loss"], abs=1e-3)
 
 
-def test_a_study_of_format_2_opens_whole():
-    study = tune_ssl.Study.open(shutil.copytree(STORED / "study-2", "study"))
-    stored = pd.read_parquet(STORED / "study-2" / "trials.parquet")
+@pytest.mark.parametrize(("name", "configurations"), [("study-2", 7), ("study-3", 2)])
+def test_a_study_of_a_later_format_opens_whole(name, configurations):
+    study = tune_ssl.Study.open(shutil.copytree(STORED / name, "study"))
+    stored = pd.read_parquet(STORED / name / "trials.parquet")
     pd.testing.assert_frame_equal(study.trials[stored.columns].astype(stored.dtypes), stored)
-    assert len(study.comparisons) == 7 and tune_ssl.report(study).exists()
+    assert len(study.comparisons) == configurations and tune_ssl.report(study).exists()
 
 
 def test_a_search_extends_a_study_of_format_1(shared_ray):
@@ -52,8 +53,8 @@ def test_a_search_extends_a_study_of_format_1(shared_ray):
     assert after.description["format"] == 3 and after.trials.freeze.iloc[-1] == "encoder"
 
 
-@pytest.mark.parametrize("name", ["model-2", "model-2-published"])
-def test_a_model_of_format_2_gives_the_loss_on_its_card(datasets, name):
+@pytest.mark.parametrize("name", ["model-2", "model-2-published", "model-3", "model-3-published"])
+def test_a_model_of_a_later_format_gives_the_loss_on_its_card(datasets, name):
     if "published" in name:
         pytest.importorskip("transformers")
     loss, _ = tune_ssl.load(STORED / name).score(datasets.corpus.validation.texts, datasets.corpus.validation.labels)

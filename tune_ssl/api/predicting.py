@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import re
 import shutil
@@ -69,18 +70,16 @@ def _labeled_rows(classifier: Model, table: Table) -> Iterator[Sequence[str]]:
             waiting.append(table.row)
             yield joined(cells)
 
-    others: list[int] | None = None
-    for chunk, predictions in classifier.predict_chunks(texts()):
-        if others is None:
-            others = [place for place in range(len(table.header)) if [place] != table.places]
-            yield _header(table, others)
+    chunks = classifier.predict_chunks(texts())
+    first = list(itertools.islice(chunks, 1))  # The table knows its header once reading has begun.
+    others = [place for place in range(len(table.header)) if [place] != table.places]
+    yield _header(table, others)
+    for chunk, predictions in itertools.chain(first, chunks):
         labels, probabilities = predictions.label.fillna("").tolist(), predictions.probability.tolist()
         for text, label, probability in zip(chunk, labels, probabilities, strict=True):
             row = waiting.popleft()
             kept = (_as_cell(row[place]) if place < len(row) else "" for place in others)
             yield _as_cell(text), _as_cell(label), f"{probability:.6g}" if label else "", *kept
-    if others is None:
-        yield COLUMNS
 
 
 def _header(table: Table, others: list[int]) -> list[str]:

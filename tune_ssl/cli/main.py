@@ -245,4 +245,6 @@ def main() -> None:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
     finally:
-        gc.freeze()  # Or Python would go through all of torch's and Ray's objects on its way out.
+        # Or Python would go through all of torch's and Ray's objects on its way out. Triton would report them as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

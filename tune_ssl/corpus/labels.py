@@ -31,10 +31,10 @@ def unlisted(label: str) -> str:
 
 
 def spelling_key(label: str) -> str:
-    """The same for Café and cafe\u0301, or 1 and 1.0; but not for 007 and 7, or 1.1 and 1.10."""
+    """The same for Café and cafe\u0301, "fee" and "fee.", or 1 and 1.0; but not for 007 and 7, or 1.1 and 1.10."""
     visible = "".join(each for each in label if unicodedata.category(each) != "Cf")
-    folded = unicodedata.normalize("NFD", " ".join(visible.split())).casefold().replace("i\u0307", "i")
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded)
+    folded = unicodedata.normalize("NFKD", " ".join(visible.split())).casefold().replace("i\u0307", "i")
+    return re.sub(r"^(-?\d+)\.0+$|(?<=[^\W\d])\.$", r"\1", folded)
 
 
 def with_one_spelling(parts: Mapping[str, LabeledTexts], notes: list[str]) -> dict[str, LabeledTexts]:

@@ -95,7 +95,7 @@ class Table:
                 yield from itertools.repeat([], blanks)
                 yield row
                 blanks = 0
-            elif self._every_row and (row or width == 1):
+            elif self._every_row and (len(row) > 1 or width == 1):
                 blanks += 1
 
     def _kind(self) -> str | None:
