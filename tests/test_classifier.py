@@ -166,6 +166,8 @@ def predicted(model, name, content, *options):
     ("name", "content", "texts"),
     [
         ("lines.txt", "Hi, question\nrain\ncash, pay\n", ["Hi, question", "rain", "cash, pay"]),
+        ("lines.txt", "Hi,question\nrain\n", ["Hi,question", "rain"]),
+        ("lines.txt", "is __label__x here\nrain\ncash\n", ["is __label__x here", "rain", "cash"]),
         ("piped", "question\nrain\n", ["question", "rain"]),
         ("repeats.csv", "text\nrain\ntext\ncash\n", ["rain", "text", "cash"]),
     ],
@@ -173,6 +175,11 @@ def predicted(model, name, content, *options):
 def test_predict_writes_a_row_for_each_that_it_reads(model, name, content, texts):
     table = predicted(model, name, content)
     assert table.text.tolist() == texts and (table.label != "").all()
+
+
+def test_predict_drops_no_text_as_a_title(model):
+    Path("new.csv").write_text("rain\ncash\ntext\nwind\n")
+    assert "add --no-header" in call_cli("predict", model, "new.csv").stderr
 
 
 def test_predict_keeps_the_other_columns(model):
@@ -237,3 +244,13 @@ def test_predict_to_a_full_disk_says_so(model):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*COMMAND, "predict", model], input=b"rain", stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 1 and done.stderr.startswith(b"Error: could not write the output: No space left")
+
+
+def test_export_saves_the_best_classifier_of_any_label_budget(shared_ray):
+    few, every = {"fixed": {"labels_per_class": 1}}, {"fixed": {"pretrain_epochs": 0}}
+    chosen = SMALL | {"model": "bag", "lr": 0.05}
+    study = tune_ssl.search({"include": [few, every]}, data="demo", set=chosen, seeds=1, quiet=True)
+    part, model = demo_corpus().validation, tune_ssl.load(tune_ssl.export(study, "model", quiet=True))
+    best = study.trials.supervised_loss.min()
+    assert model.score(part.texts, part.labels)[0] == pytest.approx(best, abs=1e-4)
+    assert best < study.tuned_gain.supervised_loss[0]

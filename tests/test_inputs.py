@@ -63,6 +63,8 @@ LIKE_PLAIN = {
     "choices.jsonl": jsonl({"text": text, "accept": [label], "answer": "accept"} for text, label in ROWS),
     "studio.json": json.dumps([label_studio(*row) for row in ROWS]),
     "fasttext.txt": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "accept.jsonl": jsonl({"text": text, "Category": label, "accept": []} for text, label in ROWS),
+    "answers.csv": csv(answer="reject"),
     "listed.csv": csv(label=[str([label]) for label in TABLE.label]),
     "t.csv.gz": gzip.compress(PLAIN.encode()),
     "t.csv.bz2": bz2.compress(PLAIN.encode()),
@@ -109,6 +111,7 @@ def test_single_quotes_beside_double_ones(options):
         (["1", "1.0", "2", "2.00"], 2),
         (["Café", "cafe\u0301", "CAFÉ", "tea"], 2),
         (["fee", "fee.", "\uff46\uff45\uff45", "tea"], 2),
+        (["1", "1,5", "4,5", "5"], 4),
         (["007", "7", "1.1", "1.10"], 4),
     ],
 )
@@ -129,13 +132,14 @@ def test_a_test_file_may_spell_its_numbers_in_another_way():
     [
         (csv(label=["a", "b", "a#b"] * 20), "several labels, such as 'a#b'"),
         (csv(label=["['a']", "['b']", "['a', 'b']"] * 20), "several labels"),
+        (csv(label=["[a]", "[b]", "[A, B]"] * 20), "several labels"),
         (csv(label=np.arange(60) % 20 / 4), "labels are scores"),
         (TABLE.rename(columns={"text": "question"}).assign(sentence="x").to_csv(), "'question' or in 'sentence'"),
         (zipped(one=PLAIN, two=PLAIN), "zip of 2 files"),
         (gzip.compress(PLAIN.encode())[:-30], "damaged"),
         (csv(text=TABLE.text + " café").encode("cp1252"), "--encoding t.csv=cp1252"),
     ],
-    ids=["joined", "listed", "scores", "two texts", "two members", "cut off", "cp1252"],
+    ids=["joined", "listed", "unquoted", "scores", "two texts", "two members", "cut off", "cp1252"],
 )
 def test_what_is_no_table_of_classes_is_refused(content, message):
     done = run({"t.csv": content})
@@ -151,6 +155,20 @@ def test_a_test_file_is_blamed_for_its_own_labels(label, message):
 def test_conflicting_labels_are_counted():
     table = pd.concat([TABLE, TABLE[:7].assign(label=CLASSES[1:] + CLASSES + CLASSES[:2])])
     assert "Found 7 texts with conflicting labels" in " ".join(read({"t.csv": table.to_csv()})["notes"])
+
+
+def test_annotations_that_disagree_are_conflicting_rows():
+    tasks = [label_studio(*row) for row in ROWS]
+    tasks[0]["annotations"] += [tasks[0]["annotations"][0], tasks[1]["annotations"][0]]
+    found = read({"studio.json": json.dumps(tasks)})
+    assert found["rows"] == 61 and "Found 1 text with conflicting labels" in " ".join(found["notes"])
+
+
+def test_the_labeled_file_in_an_unlabeled_folder_gives_only_its_texts():
+    write_files({"all/data.txt": TABLE.to_csv(sep=";", header=["Nachricht", "Art"])})
+    options = {"labeled": "all/data.txt", "unlabeled": "all", "text_column": 2, "label_column": 3}
+    corpus = load_corpus(DataOptions.of(options))
+    assert corpus.documents == sorted(corpus.train.texts)
 
 
 def test_several_text_columns_are_joined():
@@ -209,6 +227,8 @@ def test_copies_that_differ_in_punctuation_spacing_or_case_stay_on_one_side(copy
     [
         {},
         {"other.txt": "\n".join(TABLE.text + ".")},
+        {"other.txt": TABLE.to_csv(header=False)},
+        {"other.txt": TABLE.assign(text=TABLE.text.str.replace(" ", ", ")).to_csv(header=False)},
         {"other.txt": TABLE[::-1].to_csv(sep="\t", header=False, index=False)},
     ],
 )
@@ -216,7 +236,7 @@ def test_no_held_out_text_is_pretrained_on(unlabeled):
     write_files({"data.txt": TABLE.to_csv(sep="\t", header=False, index=False), **unlabeled})
     options = {"labeled": "data.txt", "unlabeled": next(iter(unlabeled), "data.txt"), "no_header": True}
     corpus = load_corpus(DataOptions.of(options))
-    read_in_pretraining = "\n".join(corpus.documents)
+    read_in_pretraining = "\n".join(corpus.documents).replace(", ", " ")
     assert all(text in read_in_pretraining for text in corpus.train.texts)
     assert not any(text in read_in_pretraining for text in corpus.validation.texts + corpus.test.texts)
 

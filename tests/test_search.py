@@ -278,3 +278,13 @@ def test_no_desk_outlives_its_search_even_while_something_still_refers_to_it(ins
     monkeypatch.setattr(Round, "__init__", lambda self, *arguments: (held.append(self), step(self, *arguments))[1])
     search()
     assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "desk" in name], 10)
+
+
+def test_a_suggested_command_finds_its_files_from_another_folder(instant, monkeypatch):
+    rows = "".join(f"a text of the number {n} and more,{n % 2}\n" for n in range(60))
+    write_files({"a/t.csv": "text,label\n" + rows, "a/mine.yaml": f"fixed: {SMALL}\nfit: [pretext_size]"})
+    with monkeypatch.context() as patch:
+        patch.chdir("a")
+        assert call_cli("search", "--space", "mine.yaml", "--labeled", "t.csv", "--seeds", 1).returncode == 0
+    advice = " ".join(tune_ssl.Study.open("a/studies/mine").findings)
+    assert f"--space {Path('a/mine.yaml').resolve()} --labeled {Path('a/t.csv').resolve()}" in advice

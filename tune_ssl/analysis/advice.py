@@ -4,6 +4,7 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from tune_ssl.results.reader import Results
@@ -40,11 +41,24 @@ def _options(command: str) -> Options:
 
 def _written(study: Results, searches: list[Options]) -> list[str]:
     here = [
-        [*(each for each in options if each[0] != "--study"), ("--study", str(study.place) + study.place.query)]
+        [
+            *((flag, _found_here(study, flag, value)) for flag, value in options if flag != "--study"),
+            ("--study", str(study.place) + study.place.query),
+        ]
         for options in searches
     ]
     in_memory = any(value in (SPACE_IN_MEMORY, TABLE_IN_MEMORY) for options in here for _, value in options)
     return list(dict.fromkeys(map(_call if in_memory or study.description.get("python") else _command, here)))
+
+
+def _found_here(study: Results, flag: str, value: str | None) -> str | None:
+    """The recorded absolute path, where a relative one was for another working folder."""
+    paths = study.description["data"].get("options", {}) | {"space": study.description.get("space_file")}
+    stored = paths.get(flag.removeprefix("--"))
+    for path in (Path(str(each)) for each in (stored if isinstance(stored, list) else [stored])):
+        if value and path.is_absolute() and path.name == Path(value).name and not Path(value).exists():
+            return str(path)
+    return value
 
 
 def _command(options: Options) -> str:

@@ -58,6 +58,11 @@ def _best(scores: pd.DataFrame) -> pd.Series:
     return scores.loc[scores.loss.idxmin()]
 
 
+def best_of(study: Results, arm: str) -> pd.Series:
+    """This arm's row of `arm_scores` that is the one to use, whatever its label budget."""
+    return _best(arm_scores(study, arm))
+
+
 def tuned_gain(study: Results) -> pd.DataFrame:
     """One row, or none where no two arms can be compared. The gain is over the seeds that both have."""
     supervised, ssl = arm_scores(study, "supervised"), arm_scores(study, "ssl")

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from tune_ssl.analysis.arms import ARMS
+from tune_ssl.analysis.arms import ARMS, best_of
 from tune_ssl.analysis.confirmation import better_arm, confirmation_sentence, winners
+from tune_ssl.analysis.labels import configuration_names
 from tune_ssl.api.reading import report
 from tune_ssl.api.searching import displayed
 from tune_ssl.config import Settings, is_import_path
@@ -123,8 +124,11 @@ def export(
     if target.is_file() or (target.is_dir() and any(target.iterdir()) and not is_model(target)):
         raise InputError(f"{target} holds other files, which an export could overwrite. Name a new or empty folder.")
     _, datasets = _data_of(source, data)
-    arm = arm or better_arm(source)
-    name, confirmed = winners(source)[arm], source.confirmed
+    # The tuned gain's winners share a label budget, and the classifier to use may have had more labels.
+    bests = {each: best_of(source, each) for each in ARMS}
+    are_winners = {each: bests[each].name == name for each, name in winners(source).items()}
+    arm = arm or (better_arm(source) if all(are_winners.values()) else min(bests, key=lambda each: bests[each].loss))
+    name, confirmed = bests[arm].name, source.confirmed if are_winners[arm] else source.confirmed[:0]
     settings = arm_alone(_settings(source, name, datasets, trust_code), arm)
     if len(confirmed):
         candidates = _reruns(source, settings, confirmed.seed.tolist())
@@ -151,7 +155,7 @@ def export(
         (Place.of(target) / SOURCE_FILE).delete()
     out.print(
         printable(
-            f"Saved the {arm.replace('ssl', 'SSL')} arm of {source.tuned_gain[f'{arm}_configuration'][0]}, "
+            f"Saved the {arm.replace('ssl', 'SSL')} arm of {configuration_names(source)[name]}, "
             f"seed {settings.seed}, in {target} ({source.caption}).\n"
             f"Its validation loss is {scores['validation_loss']:.4f}, where its trial recorded "
             f"{losses.min():.4f}, and its accuracy {scores['validation_accuracy']:.1%}."

@@ -1,5 +1,7 @@
 """Which texts count as the same one."""
 
+import csv
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -18,6 +20,9 @@ class _Ignored(dict[int, int | None]):
 # Both accents stand in for apostrophes. Turkish has an i with and without a dot in both letter cases.
 _IGNORED = _Ignored(str.maketrans({"`": None, "\u0301": None, "\u0307": None, "\u0131": ord("i")}))
 _IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED[code] is None)
+
+_BARE_SEPARATOR = re.compile(r"[,;|](?=\S)")
+"""As between the cells of a table. In prose, a space follows."""
 
 
 def text_key(text: str) -> int:
@@ -46,5 +51,8 @@ class HeldOut:
             self._forms.update(copy_key(form) for form in forms if form.strip())
 
     def __contains__(self, document: str) -> bool:
-        cells = document.split("\t") if "\t" in document else ()
+        cells = document.split("\t") if "\t" in document else []
+        if len(document) < csv.field_size_limit() and "\n" not in document and "\r" not in document:
+            for separator in set(_BARE_SEPARATOR.findall(document)):
+                cells += next(csv.reader([document], delimiter=separator))
         return copy_key(document) in self._forms or not self._texts.isdisjoint(map(copy_key, cells))

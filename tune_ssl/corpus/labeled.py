@@ -106,7 +106,8 @@ def _rows(table: Table, options: DataOptions) -> Iterator[tuple[str, str, bool]]
     answer: list[int] | None = None
     for *texts, cell in table:
         if answer is None:
-            answer = [place for place, name in enumerate(table.header) if name.strip().lower() == "answer"]
+            may_be_prodigy = table.kind == "json" and not options.labels_as_written
+            answer = [place for place, name in enumerate(table.header) if may_be_prodigy and name == "answer"]
         if cell not in labels:
             try:
                 label = cell.strip() if options.labels_as_written else unlisted(cell.strip())

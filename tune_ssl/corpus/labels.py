@@ -77,9 +77,14 @@ def check_classes(name: str, part: LabeledTexts, as_written: bool) -> None:
 
 def _joined_labels(classes: set[str]) -> Iterator[str]:
     """Those made of other labels, as billing#login is."""
+
+    def key(label: str) -> str:
+        return spelling_key(label.strip("[]{} "))
+
+    known = set(map(key, classes))
     for label in sorted(classes):
-        parts = {part.strip() for part in re.split("[#|;,]", label)}
-        if len(parts) > 1 and parts <= classes:
+        parts = set(map(key, re.split("[#|;,]", label)))
+        if len(parts) > 1 and parts <= known and not re.fullmatch(r"\d+,5", label):  # Half a star, in German.
             yield label
 
 

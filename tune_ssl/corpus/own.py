@@ -126,13 +126,8 @@ def _unlabeled_documents(
         notes.append(f"With no --unlabeled, pretraining reads the labeled training texts{too}.")
         sample.add(train.texts)
     given = {"train": options.labeled, **{split: getattr(options, split) for split in HELD_OUT}}
-    for source in options.unlabeled:
-        # Read as lines, a labeled file would bring its labels and other cells along.
-        if same := [split for split, other in given.items() if _is_same_file(source, other)]:
-            notes.append(f"{source}: its texts also serve as unlabeled ones.")
-            sample.add(labeled[same[0]].rows.texts + labeled[same[0]].without_label)
-        else:
-            notes.append(_read_unlabeled(source, options, sample))
+    files = [(given[split], source) for split, source in labeled.items()]
+    notes += (_read_unlabeled(source, options, files, sample) for source in options.unlabeled)
     if sample.removed:
         notes.append(f"Removed {count(sample.removed, 'unlabeled text')} found in the validation or test split.")
     if sample.share < 1:
@@ -145,7 +140,7 @@ def _is_same_file(one: Any, other: Any) -> bool:
     return len(files) == 2 and all(file.is_file() for file in files) and filecmp.cmp(files[0], files[1], shallow=False)
 
 
-def _read_unlabeled(source: Any, options: DataOptions, sample: Sample) -> str:
+def _read_unlabeled(source: Any, options: DataOptions, labeled: list[tuple[Any, LabeledSource]], sample: Sample) -> str:
     """Add its texts to the sample, and say what was read."""
     splits = _tables(source, "unlabeled")
     name, table = splits.get("train") or next(iter(splits.values()))
@@ -157,12 +152,14 @@ def _read_unlabeled(source: Any, options: DataOptions, sample: Sample) -> str:
         desc=f"Reading {name}", total=size or None, unit="B", unit_scale=True, delay=1, leave=False, disable=None
     ) as bar:
         for shown, each in tables:
-            rows = Table(each, columns, shown, options.dialect(each))
-            for text in map(joined, rows):
+            table = Table(each, columns, shown, options.dialect(each))
+            # Read as lines, a labeled file would bring its labels and other cells along.
+            same = next((read for file, read in labeled if _is_same_file(each, file)), None)
+            for text in same.rows.texts + same.without_label if same else map(joined, table):
                 sample.add([text])
                 bar.update(len(text) + 1)
                 texts += bool(text)
-            headings.update(rows.headings)
+            headings.update(same.text_headings if same else table.headings)
     if not texts:
         raise InputError(f"--unlabeled: {name} holds no text.")
     return f"{name}: {count(texts, 'unlabeled text')}, from {', '.join(map(repr, sorted(headings)))}."

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tune_ssl.errors import InputError
+from tune_ssl.tables.annotations import LABEL_NAMES
 from tune_ssl.tables.formats import HEADER_SEARCH_ROWS
 
 TEXT_NAMES = (
     "text", "sentence", "utterance", "query", "message", "body", "content", "review", "comment", "tweet", "question",
     "description", "document",
 )  # fmt: skip
-LABEL_NAMES = ("label_text", "label", "labels", "category", "intent", "class", "target", "sentiment", "topic", "tag")
 
 
 @dataclass(frozen=True)

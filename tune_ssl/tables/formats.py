@@ -148,7 +148,7 @@ def _json_rows(file: IO[str]) -> Iterator[Row]:
                 f"line {line + getattr(error, 'lineno', 1) - 1:,} is not JSON ({error}). Write one object a line."
             ) from None
 
-    def fields(record: Any) -> dict[str, Any]:
+    def fields(record: Any) -> list[dict[str, Any]]:
         if not isinstance(record, dict):
             raise InputError(f'it holds {str(record)[:40]!r} where a record such as {{"text": "..."}} belongs.')
         return flattened(record)
@@ -163,10 +163,11 @@ def _json_rows(file: IO[str]) -> Iterator[Row]:
             raise InputError(
                 f"it is one JSON array of more than {MAX_JSON_ARRAY_BYTES // 2**20} MiB. Write one object a line."
             )
-        records: Iterator[dict[str, Any]] = map(fields, decode(whole, 1))
+        values = decode(whole, 1)
     else:
         lines = enumerate(lines_of(file), start=1)
-        records = (fields(decode(line.rstrip(), number)) for number, line in lines if line.strip())
+        values = (decode(line.rstrip(), number) for number, line in lines if line.strip())
+    records = itertools.chain.from_iterable(map(fields, values))
     first = list(itertools.islice(records, BATCH_ROWS))
     names = {key.strip().lower(): key for record in first for key in record}
     yield list(names.values())

@@ -26,6 +26,8 @@ class Table:
     ):
         self.name, self._source, self._columns = name, source, columns
         self._dialect, self._every_row = dialect, every_row
+        self.kind: str | None = None
+        """The file's format, once reading has begun."""
         self.header: list[str] = []
         """What all columns are called, once reading has begun."""
         self.places: list[int] = []
@@ -49,7 +51,7 @@ class Table:
             raise InputError(f"{self.name} can't be read: {error.strerror or error}.") from error
 
     def _read(self) -> Iterator[list[str]]:
-        kind = self._kind()
+        self.kind = kind = self._kind()
         rows = file_rows(self._source, kind, self._dialect, self._is_header) if kind else memory_rows(self._source)
         if kind == "lines":
             self.header, self.places = ["each line"], [0]
@@ -71,6 +73,11 @@ class Table:
             if typed and self._dialect.no_header
             else with_header(texts, self._columns, typed)
         )
+        if self._every_row and start > 1 and len(header) == 1:
+            raise InputError(
+                f"the rows above '{header[0]}' could be a title or texts. Remove them, or if it has no header, add "
+                "--no-header."
+            )
         self.header, self.places = header, places
         named = max(place + 1 for place, name in enumerate(header) if name or place in places) if start else len(header)
 
@@ -107,7 +114,8 @@ class Table:
         lines = [
             line for (line,) in itertools.islice(file_rows(self._source, "lines", self._dialect, bool), SAMPLE_ROWS)
         ]
-        if is_fasttext(next(filter(str.strip, lines), "")):
+        marked = [is_fasttext(line) for line in lines if line.strip()]
+        if marked and (marked[0] if len(self._columns) > 1 else 2 * sum(marked) > len(marked)):
             return "fasttext"
         if any(not column.or_usual for column in self._columns[1:]) or (
             first.chosen is not None and not first.or_usual
@@ -130,6 +138,7 @@ class Table:
             if (
                 len(cells) > 1
                 and not is_prose
+                and (len(lines) == 1 or any(separator in line for line in lines[1:]))
                 and all(len(cell.split()) < 3 for cell in cells)
                 and self._is_header(cells)
             ):

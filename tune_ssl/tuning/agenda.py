@@ -148,6 +148,7 @@ class Agenda:
             "commands": [request.command()],
             "python": self._python,
             "spaces": [request.space_digest],
+            "space_file": request.space_file and str(request.space_file),
             "quick": self.quick,
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,

@@ -13,7 +13,7 @@ from tune_ssl.catalog import PRESETS
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
-from tune_ssl.places import Place, without_secrets
+from tune_ssl.places import Place, is_path, local_path, without_secrets
 from tune_ssl.results.schema import OBJECTIVES, SPACE_IN_MEMORY
 from tune_ssl.space.axis import Axis, parse_axis, parse_count
 from tune_ssl.space.files import MAX_SEEDS, built_in_spaces, load_space
@@ -75,6 +75,12 @@ class Request:
     @cached_property
     def _given_space(self) -> Space:
         return load_space(self.space, Path(str(self.study or "custom").partition("?")[0]).name)
+
+    @property
+    def space_file(self) -> Path | None:
+        """The space's absolute path, if it is a file of the user's."""
+        is_own = is_path(self.space) and self.space not in built_in_spaces()
+        return local_path(str(self.space)).resolve() if is_own else None
 
     @property
     def space_digest(self) -> str:
