@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import tune_ssl
-from tune_ssl.tuning.runtime import ray_session
-from tune_ssl.tuning.shares import Machine
+from tune_ssl.cluster.resources import Cluster
+from tune_ssl.cluster.session import ray_session
 
 SEARCH_SEEDS, SAMPLES = range(3), 27
 BUDGETS = 4, 8, 16, 24
@@ -52,7 +52,7 @@ def best_within(trials: pd.DataFrame) -> list[float]:
 
 
 def main() -> None:
-    with ray_session(cpus=Machine.here().cpus):
+    with ray_session(cpus=Cluster.here().cpus):
         grid = history()
         # A grid has no seed, and its order is arbitrary, so each seed is another order.
         runs = {"grid": [grid.sample(frac=1, random_state=seed) for seed in SEARCH_SEEDS]}

@@ -18,7 +18,7 @@ from benchmarks import generated
 
 # What a program that has called the verb before would already have loaded.
 CALL = """
-import sys, time, torch, tune_ssl, tune_ssl.page.render
+import sys, time, torch, tune_ssl, tune_ssl.reporting.page.render
 from tune_ssl import {verb}
 began = time.perf_counter()
 {verb}(*{arguments!r}, **{options!r})

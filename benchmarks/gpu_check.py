@@ -24,19 +24,18 @@ import torch
 
 import tune_ssl
 from benchmarks import generated, speed
-from tests.helpers import PAIRS, RAGGED, curves, in_precision, run_job, train, training_of
-from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.catalog import MODELS, PUBLISHED
+from tests.helpers import PAIRS, RAGGED, curves, in_precision, pair_of, run_group, train, training_of
+from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.imported.architecture import SIGHTS
 from tune_ssl.models.packed_gru import recurrence
 from tune_ssl.models.words import cross_entropy
+from tune_ssl.spec.catalog import MODELS, PUBLISHED
+from tune_ssl.training.config import Hardware
+from tune_ssl.training.executors import Executor, open_executor
 from tune_ssl.training.hardware import detect
-from tune_ssl.training.lanes import Lane, open_lane
 from tune_ssl.training.loop import Training
-from tune_ssl.training.record import Hardware
-from tune_ssl.trial.stages import pair_of
 
 SETTINGS = RAGGED.replace(embedding_size=16, hidden_size=32)
 FP32_TOLERANCE, BF16_TOLERANCE = 1e-3, 2e-2
@@ -52,13 +51,13 @@ class Checks:
         self.device, self.pairs, self.trials, self.datasets = device, pairs, trials, Datasets(demo_corpus())
         self.hardware = detect() if device == "cuda" else Hardware("cpu", "bf16")
 
-    def _graph_lane(self) -> Lane:
-        return open_lane("cuda") if self.device == "cuda" else ReplayLane()
+    def _graph_executor(self) -> Executor:
+        return open_executor("cuda") if self.device == "cuda" else ReplayExecutor()
 
-    def _eager_lane(self) -> Lane:
-        lane = FixedShapeLane()
-        lane.device = torch.device(self.device)
-        return lane
+    def _eager_executor(self) -> Executor:
+        executor = FixedShapeExecutor()
+        executor.device = torch.device(self.device)
+        return executor
 
     def _built_in(self) -> Cases:
         """Each pair's pretraining, and each model's fine-tune as its layers thaw."""
@@ -70,24 +69,28 @@ class Checks:
         cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
         return cases
 
-    def _training(self, stage: str, changes: dict, precision: str, lane: Lane) -> Training:
+    def _training(self, stage: str, changes: dict, precision: str, executor: Executor) -> Training:
         dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
         pair = pair_of(settings, dataset, self.hardware)
-        return training_of(in_precision(getattr(pair, stage), precision), dataset, lane)
+        return training_of(in_precision(getattr(pair, stage), precision), dataset, executor)
 
-    def _losses(self, cases: Cases, precision: str, open_one: Callable[[], Lane]) -> Iterator[tuple[str, np.ndarray]]:
+    def _losses(
+        self, cases: Cases, precision: str, open_one: Callable[[], Executor]
+    ) -> Iterator[tuple[str, np.ndarray]]:
         for name, (stage, changes) in cases.items():
             with contextlib.closing(self._training(stage, changes, precision, open_one())) as training:
                 yield name, np.array(train(training).epochs)[:, :2]
 
     def _against_eager(self, cases: Cases) -> str:
-        graphed, eager = (self._losses(cases, "fp32", lane) for lane in (self._graph_lane, self._eager_lane))
+        graphed, eager = (
+            self._losses(cases, "fp32", executor) for executor in (self._graph_executor, self._eager_executor)
+        )
         return _compare(graphed, eager, FP32_TOLERANCE)
 
     def _against_fp32(self, cases: Cases) -> str:
         if self.hardware.precision != "bf16":
             return "skipped: this card has no bf16, and trains in fp32"
-        return _compare(*(self._losses(cases, each, self._graph_lane) for each in ("bf16", "fp32")), BF16_TOLERANCE)
+        return _compare(*(self._losses(cases, each, self._graph_executor) for each in ("bf16", "fp32")), BF16_TOLERANCE)
 
     def graph_against_eager(self) -> str:
         return self._against_eager(self._built_in())
@@ -118,7 +121,8 @@ class Checks:
         whole, resumed = [], []
         for model in dict(self.pairs):
             first, second = (
-                self._training("finetune", {"model": model, **THAWING}, "fp32", self._graph_lane()) for _ in range(2)
+                self._training("finetune", {"model": model, **THAWING}, "fp32", self._graph_executor())
+                for _ in range(2)
             )
             with contextlib.closing(first), contextlib.closing(second):
                 train(first, 2)
@@ -137,7 +141,7 @@ class Checks:
         """The first seed's losses."""
         settings = SETTINGS.replace(model=model, unfreeze_every=1)
         with tempfile.TemporaryDirectory() as cache:
-            outcomes = run_job(
+            outcomes = run_group(
                 settings, self.datasets.for_settings(settings), cache, seeds, 2 * len(seeds) - 1, None, hardware
             )
         return np.concatenate([np.array(epochs)[:, :2] for _, epochs in sorted(curves(outcomes[0]).items())])

@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of
+from tune_ssl.stages.timing import step_seconds
 from tune_ssl.training.hardware import detect
-from tune_ssl.trial.stages import pair_of
-from tune_ssl.trial.timing import step_seconds
 
 WINDOWS = 500_000
 HARDWARE = detect()
@@ -26,7 +26,7 @@ STEPS = 50 if HARDWARE.device == "cuda" else 1
 def ours(data: str) -> Callable[[], float]:
     settings = Settings(pretext_size=WINDOWS)
     dataset = Datasets(load_corpus(DataOptions(data))).for_settings(settings)
-    return lambda: step_seconds(pair_of(settings, dataset, HARDWARE).pretrain, dataset, settings.batch_size, STEPS)
+    return lambda: step_seconds(arms_of(settings, dataset, HARDWARE)["ssl"].parent, dataset, settings.batch_size, STEPS)
 
 
 def plain(data: str) -> Callable[[], float]:

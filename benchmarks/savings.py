@@ -4,15 +4,15 @@ python -m benchmarks.savings
 """
 
 from benchmarks.algorithms import history
-from tune_ssl.results.schema import STAGES
-from tune_ssl.tuning.runtime import ray_session
-from tune_ssl.tuning.shares import Machine
+from tune_ssl.cluster.resources import Cluster
+from tune_ssl.cluster.session import ray_session
+from tune_ssl.storage.schema import STAGES
 
 LONGER = {"epochs": 80, "pretext_size": 4000}
 
 
 def main() -> None:
-    with ray_session(cpus=Machine.here().cpus):
+    with ray_session(cpus=Cluster.here().cpus):
         every_epoch = history(set=LONGER | {"patience": None})
         patient, pruned = (history(set=LONGER, asha=asha) for asha in (False, True))
     unshared = every_epoch[[f"{stage}_seconds" for stage in STAGES]].sum().sum()

@@ -14,32 +14,34 @@ from unittest import mock
 import numpy as np
 
 import tune_ssl
-from tune_ssl.training.record import Epoch, History
-from tune_ssl.trial.events import FULL_LEVEL, Outcome, Progress
-from tune_ssl.tuning.runtime import ray_session
-from tune_ssl.tuning.shares import Machine
-from tune_ssl.tuning.trainable import JobTrainable
+from tune_ssl.cluster.resources import Cluster
+from tune_ssl.cluster.session import ray_session
+from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
+from tune_ssl.training.config import Epoch, History
+from tune_ssl.tuning.trainable import GroupTrainable
 
 EPOCHS = 200
+ARMS = {"ssl": "finetune", "supervised": "supervised"}
 SLEEP_SECONDS = 10
+PROGRESS = {"stages": [], "share_done": 0.5, "is_blocked": False}
 
 
 def sleeping(seconds: float, log: Path, slots: int) -> type:
-    class Sleeping(JobTrainable):
-        def events(self, config):
+    class Sleeping(GroupTrainable):
+        def events(self, assignment, cache):
             # Starting workers takes this machine's own cores, so the first trials wait until all are up.
             log.with_name(f"{os.getpid()}.worker").touch()
             while len(list(log.parent.glob("*.worker"))) < slots:
                 time.sleep(2)
-                yield Progress([], 0.0)
+                yield PROGRESS
             began = time.time()
             while (left := began + seconds - time.time()) > 0:
                 time.sleep(min(left, 0.5))
-                yield Progress([], 0.5)  # As often as a real trial reports.
+                yield PROGRESS  # As often as a real trial reports.
             with log.open("a") as file:
                 print(began, time.time(), file=file)
             history = History([Epoch(1.0, 1.0, 0.5)] * EPOCHS, seconds)
-            yield Outcome(0, FULL_LEVEL, dict.fromkeys(("supervised", "pretrain", "finetune"), history), 1)
+            yield TrialResult(0, FULL_LEVEL, dict.fromkeys(("supervised", "pretrain", "finetune"), history), ARMS)
 
     return Sleeping
 
@@ -50,8 +52,8 @@ def run(trials: int, slots: int, seconds: float) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder, ray_session(cpus=2, gpus=slots):
         log = Path(folder, "log")
         with (
-            mock.patch("tune_ssl.tuning.rounds.JobTrainable", sleeping(seconds, log, slots)),
-            mock.patch.object(Machine, "here", lambda: Machine(2, 2**36, slots, 2**36)),
+            mock.patch("tune_ssl.tuning.tuner.GroupTrainable", sleeping(seconds, log, slots)),
+            mock.patch.object(Cluster, "local", lambda *_: Cluster(2, 2**36, slots, 2**36)),
         ):
             study = tune_ssl.search(space, data="demo", study=f"{folder}/study", gpus_per_trial=1, quiet=True)
         if (study.trials.status == "completed").sum() != trials:

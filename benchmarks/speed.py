@@ -17,8 +17,8 @@ from pathlib import Path
 import torch
 
 from tune_ssl import Study
+from tune_ssl.cluster.session import WORKER_ENVIRONMENT
 from tune_ssl.training.hardware import detect
-from tune_ssl.tuning.runtime import WORKER_ENVIRONMENT
 from tune_ssl.wording import duration
 
 Row = tuple[str, str, str, str, str]

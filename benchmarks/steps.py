@@ -13,16 +13,16 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import generated
-from tune_ssl.catalog import MODELS, PRETEXTS
-from tune_ssl.config import Settings
+from tune_ssl.cluster.session import WORKER_ENVIRONMENT
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Dataset, Datasets
-from tune_ssl.training.feeds import Feed
+from tune_ssl.spec.catalog import MODELS, PRETEXTS
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of
+from tune_ssl.stages.stage import Stage
+from tune_ssl.stages.timing import step_seconds, typical_rows
 from tune_ssl.training.hardware import detect
-from tune_ssl.trial.stages import Stage, pair_of
-from tune_ssl.trial.tasks import build_task
-from tune_ssl.trial.timing import step_seconds, typical_rows
-from tune_ssl.tuning.runtime import WORKER_ENVIRONMENT
+from tune_ssl.training.loaders import BatchLoader
 
 HARDWARE = detect()
 ENCODER_FOR = {"bilm": "elmo", "translate": "cove", "causal": "lstm"}
@@ -54,13 +54,13 @@ def matrix_rate() -> float:
 
 def step_operations(stage: Stage, dataset: Dataset) -> float:
     train, task = (
-        typical_rows(stage.split_of(dataset).train, STEPS * stage.schedule.batch_size),
-        build_task(stage, dataset),
+        typical_rows(stage.split(dataset).train, STEPS * stage.config.batch_size),
+        stage.build_task(dataset, {}),
     )
-    feed = Feed(train, len(train), torch.device("cpu"))
-    feed.begin(np.arange(len(train)), 0)
+    loader = BatchLoader(train, len(train), torch.device("cpu"))
+    loader.begin(np.arange(len(train)), 0)
     with Products() as products:
-        task(feed.serve().batch).loss.sum().backward()
+        task(loader.next_batch().batch).loss.sum().backward()
     return products.operations / STEPS
 
 
@@ -99,8 +99,8 @@ def main(wanted: list[str]) -> None:
                     {"model": name} if kind == "Encoder" else {"model": ENCODER_FOR.get(name, "gru"), "pretext": name}
                 )
                 dataset = datasets.for_settings(settings := base.replace(**chosen, **changes))
-                pair = pair_of(settings, dataset, HARDWARE)
-                stage = pair.supervised if kind == "Encoder" else pair.pretrain
+                arms = arms_of(settings, dataset, HARDWARE)
+                stage = arms["supervised"] if kind == "Encoder" else arms["ssl"].parent
                 seconds = step_seconds(stage, dataset, settings.batch_size, STEPS)
                 cells.append(f"{1000 * seconds:,.1f} ({step_operations(stage, dataset) / seconds / rate:.0%})")
             print(f"| `{name}` | {' | '.join(cells)} |", flush=True)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from tune_ssl.catalog import PretextOptions
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.corpus.tokenizing import MASK
 from tune_ssl.models.base import Shape
 from tune_ssl.models.batch import Batch, Packing
 from tune_ssl.pretexts.base import Brief
-from tune_ssl.trial.classes import encoder_class, pretext_class
+from tune_ssl.spec.catalog import PretextOptions
+from tune_ssl.stages.classes import encoder_class, pretext_class
 
 SHAPE = Shape(vocabulary_size=30, width=12, embedding_size=5, hidden_size=7, dropout=0.0)
 

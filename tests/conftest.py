@@ -5,9 +5,9 @@ import pytest
 from hypothesis import settings
 
 from tests.helpers import TINY
+from tune_ssl.cluster.session import ray_session
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
-from tune_ssl.tuning.runtime import ray_session
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -16,6 +16,9 @@ settings.load_profile("quick")
 os.environ["HF_HUB_OFFLINE"] = "1"
 # Nor a cloud's metadata address, nor a cluster or a folder of studies that the developer has set up.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", RAY_ADDRESS="local", TUNE_SSL_STUDIES="")
+
+# Nor may the experiment trackers report to their makers.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 
 
 @pytest.fixture(autouse=True)

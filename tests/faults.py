@@ -3,13 +3,9 @@
 import os
 from pathlib import Path
 
-import torch
-
-from tune_ssl.training.record import Epoch, History
-from tune_ssl.trial import runner
-from tune_ssl.trial.events import FULL_LEVEL, Outcome, RungReached
-from tune_ssl.trial.tasks import build_task
-from tune_ssl.tuning.trainable import JobTrainable
+from tune_ssl.stages.trials import TrialResult
+from tune_ssl.training.config import Epoch, History
+from tune_ssl.tuning.trainable import GroupTrainable
 
 DIES_ONCE, ALWAYS_DIES, RAISES, NEEDS_A_WHOLE_GPU, NEVER_FITS = 0.011, 0.012, 0.013, 0.014, 0.015
 
@@ -17,45 +13,50 @@ DIES_ONCE, ALWAYS_DIES, RAISES, NEEDS_A_WHOLE_GPU, NEVER_FITS = 0.011, 0.012, 0.
 def faulty(folder):
     """It notes each stage that it starts in `folder`/started."""
 
-    class Faulty(JobTrainable):
+    class Faulty(GroupTrainable):
         def setup(self, config):
-            def build(stage, dataset, pretrained):
+            import torch
+
+            from tune_ssl.stages import tasks
+
+            real = tasks.__dict__.setdefault("real_build", tasks._build)
+
+            def build(stage, *arguments):
                 with (folder / "started").open("a") as log:
                     print(stage.key, file=log)
-                lr, first_time = stage.schedule.lr, not Path(folder / "died").exists()
-                if lr == ALWAYS_DIES or (lr == DIES_ONCE and stage.start and first_time):
+                lr, first_time = stage.config.lr, not Path(folder / "died").exists()
+                if lr == ALWAYS_DIES or (lr == DIES_ONCE and stage.parent and first_time):
                     (folder / "died").touch()
                     os._exit(1)
-                if lr == RAISES and stage.schedule.seed == 1:
+                if lr == RAISES and stage.config.seed == 1:
                     raise ValueError("on purpose")
                 shared = self.trial_resources.required_resources.get("GPU", 0) < 1
                 if lr == NEVER_FITS or (lr == NEEDS_A_WHOLE_GPU and shared):
                     raise torch.OutOfMemoryError("CUDA out of memory")
-                return build_task(stage, dataset, pretrained)
+                return real(stage, *arguments)
 
-            runner.build_task = build
+            tasks._build = build
             super().setup(config)
 
     return Faulty
 
 
-class Instant(JobTrainable):
-    """Trials that take no time. The gain peaks at a dropout of 0.1, and above 0.45 their SSL arm diverges.
+def instant_result(settings, seed, level):
+    """The gain peaks at a dropout of 0.1, and above 0.45 the SSL arm diverges.
 
     The supervised arm gets better with more dropout, so the best one is in a trial that ASHA prunes or that diverges.
     """
+    loss = float("nan") if settings.dropout > 0.45 else 0.5 + abs(settings.dropout - 0.1)
+    histories = {
+        "supervised": History([Epoch(1, 1 - settings.dropout / 4, 0.5)]),
+        "finetune": History([Epoch(1, loss + seed / 100, 1 - loss)]),
+    }
+    return TrialResult(seed, level, histories, {"ssl": "finetune", "supervised": "supervised"}, 1, 1.0)
 
-    def events(self, config):
-        job = config["job"].value
-        loss = float("nan") if job.settings.dropout > 0.45 else 0.5 + abs(job.settings.dropout - 0.1)
-        for level in job.levels:
-            outcomes = []
-            for seed in job.seeds:
-                histories = {
-                    "supervised": History([Epoch(1, 1 - job.settings.dropout / 4, 0.5)]),
-                    "finetune": History([Epoch(1, loss + seed / 100, 1 - loss)]),
-                }
-                outcomes.append(Outcome(seed, level, histories, 1, 1.0))
-                yield outcomes[-1]
-            if level != FULL_LEVEL:
-                yield RungReached(level, outcomes)
+
+class Instant(GroupTrainable):
+    """Trials that take no time, in a worker that needs no torch."""
+
+    def events(self, assignment, cache):
+        group = assignment["group"]
+        yield from (instant_result(group.settings, seed, level) for level in group.levels for seed in group.seeds)

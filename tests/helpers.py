@@ -6,35 +6,36 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.cli.main import main
-from tune_ssl.config import Settings
-from tune_ssl.training.lanes import open_lane
+from tune_ssl.spec.catalog import MODELS
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of, stages_of
+from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.runner import TrialRunner
+from tune_ssl.stages.stage import WEIGHTS
+from tune_ssl.stages.trials import TrialGroup, TrialResult
+from tune_ssl.training.config import Hardware
+from tune_ssl.training.executors import open_executor
 from tune_ssl.training.loop import Training
-from tune_ssl.training.record import Hardware
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.claims import Claims
-from tune_ssl.trial.classes import encoder_class, pretext_class
-from tune_ssl.trial.events import Job, Outcome
-from tune_ssl.trial.runner import JobRunner
-from tune_ssl.trial.tasks import build_task
 
 CPU = Hardware("cpu", "fp32")
 SMALL = {"embedding_size": 8, "hidden_size": 12, "batch_size": 100, "epochs": 2, "pretext_size": 300}
 TINY = Settings(**SMALL, lr=0.01)
 # Texts of many lengths, two layers, and masks that are drawn in every way.
 RAGGED = TINY.replace(pretrain_on="both", window=None, max_length=12, layers=2, mask_rate=0.3, masking="bert")
-PAIRS = [
-    (model, pretext)
-    for model in MODELS
-    for pretext in PRETEXTS
-    if encoder_class(model).sight in pretext_class(pretext).sights
-]
+_ANY_ENCODER = ["masked", "autoencode", "reorder", "next_word", "skipgram", "fasttext", "glove", "translate"]
+_PRETEXTS = dict.fromkeys(["feedforward", "seq2seq", "cove", "bert"], _ANY_ENCODER) | {
+    **dict.fromkeys(["gru", "lstm", "gpt"], (*_ANY_ENCODER, "causal")),
+    "elmo": [*_ANY_ENCODER, "bilm"],
+    "bag": [pretext for pretext in _ANY_ENCODER if pretext != "reorder"],
+}
+PAIRS = [(model, pretext) for model in MODELS for pretext in _PRETEXTS[model]]
 COMMAND = [sys.executable, "-m", "tune_ssl"]
 
 
@@ -82,15 +83,38 @@ def wait_for(condition, seconds=120):
     return value
 
 
+class Pair(NamedTuple):
+    supervised: object
+    pretrain: object
+    finetune: object
+
+    @property
+    def stages(self):
+        return list(filter(None, self))
+
+
+def pair_of(settings, dataset, hardware):
+    """A trial's stages, by name."""
+    return Pair(**{"pretrain": None} | stages_of(arms_of(settings, dataset, hardware)))
+
+
+def build_task(stage, dataset, pretrained=None):
+    return stage.build_task(dataset, {WEIGHTS: pretrained} if pretrained else {})
+
+
 def in_precision(stage, precision):
-    """`pair_of` would keep a stage as small as the tests' in fp32."""
+    """`arms_of` would keep a stage as small as the tests' in fp32."""
     return replace(stage, hardware=replace(stage.hardware, precision=precision))
 
 
-def training_of(stage, dataset, lane=None, pretrained=None):
-    lane = lane or open_lane(stage.hardware.device)
+def training_of(stage, dataset, executor=None, pretrained=None):
+    executor = executor or open_executor(stage.hardware.device)
     return Training(
-        build_task(stage, dataset, pretrained), stage.split_of(dataset), stage.schedule, lane, stage.hardware.precision
+        build_task(stage, dataset, pretrained),
+        stage.split(dataset),
+        stage.config,
+        executor,
+        stage.hardware.precision,
     )
 
 
@@ -99,21 +123,25 @@ def train(training, epochs=None):
     goal = epochs and len(training.history.epochs) + epochs
     while not training.is_complete and len(training.history.epochs) != goal:
         training.start_epoch()
-        while not training.lane.wait(1):
+        while not training.executor.wait(1):
             pass
         training.finish_epoch()
     return training.history
 
 
-def run_job(settings, dataset, cache, seeds=(0,), lanes=1, rungs=None, hardware=CPU):
-    """A job's outcomes, without Ray."""
-    runner = JobRunner(
-        Job(settings, seeds, hardware, rungs or {}), dataset, Claims(StageCache(Path(cache))), "test", lanes
+def run_group(settings, dataset, cache, seeds=(0,), parallel_stages=1, rungs=None, hardware=CPU):
+    """A group's results, without Ray."""
+    runner = TrialRunner(
+        TrialGroup(settings, seeds, hardware, rungs or {}), dataset, StageCache(Path(cache)), "test", parallel_stages
     )
     with contextlib.closing(runner.events()) as events:
-        outcomes = [event for event in events if isinstance(event, Outcome)]
-    assert not any(outcome.error for outcome in outcomes), [outcome.trace for outcome in outcomes]
+        outcomes = [event for event in events if isinstance(event, TrialResult)]
+    assert not any(outcome.error for outcome in outcomes), [outcome.traceback for outcome in outcomes]
     return sorted(outcomes, key=lambda outcome: (outcome.level, outcome.seed))
+
+
+def result_of(seed, level, histories, **more):
+    return TrialResult(seed, level, histories, {"ssl": "finetune", "supervised": "supervised"}, 1, **more)
 
 
 def curves(outcome):

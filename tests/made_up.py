@@ -4,14 +4,13 @@ import itertools
 
 import numpy as np
 
-from tests.helpers import CPU
+from tests.helpers import CPU, result_of
 from tune_ssl import Study
-from tune_ssl.places import Place
-from tune_ssl.results.writer import StudyWriter
-from tune_ssl.space.files import load_space
-from tune_ssl.training.record import Epoch, History
-from tune_ssl.trial.events import FULL_LEVEL, Job, Outcome
-from tune_ssl.trial.rows import rows_of
+from tune_ssl.paths import StoragePath
+from tune_ssl.spec.space_files import load_space
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, rows_of
+from tune_ssl.storage.writer import StudyWriter
+from tune_ssl.training.config import Epoch, History
 from tune_ssl.tuning.domain import Domain
 
 
@@ -27,7 +26,7 @@ def history(lowest, epochs, seconds=1.0):
 def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=lambda settings: "completed", **data):
     """`losses` gives a trial's supervised and SSL loss from its settings."""
     space = load_space(space)
-    configurations = itertools.islice(Domain(space).random_walk(0), samples) if samples else space.grid()
+    configurations = itertools.islice(Domain(space).shuffled(0), samples) if samples else space.grid()
     description = {
         "name": space.name,
         "commands": [f"tune-ssl search --space {space.name} --seeds 1 --set lr=1"],
@@ -40,7 +39,7 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
         | data,
         "versions": {},
     }
-    writer = StudyWriter(Place.of(folder), description, None)
+    writer = StudyWriter(StoragePath.of(folder), description, None)
     for settings in (each.settings.replace(seed=seed) for each in configurations for seed in each.seeds):
         supervised, ssl = losses(settings)
         wanted = status(settings)
@@ -50,9 +49,9 @@ def made_up_study(space, losses, folder="study", samples=None, epochs=3, status=
             "pretrain": history(5, epochs, 3.0),
             "finetune": history(ssl, epochs),
         }
-        outcome = Outcome(settings.seed, 3 if wanted == "pruned" else FULL_LEVEL, histories, 10, 5.0)
+        outcome = result_of(settings.seed, 3 if wanted == "pruned" else FULL_LEVEL, histories, seconds=5.0)
         outcome.error = "RuntimeError: </script><b>made up" if wanted == "failed" else None
-        job = Job(settings, (settings.seed,), CPU, {3: 22} if wanted == "pruned" else {})
+        job = TrialGroup(settings, (settings.seed,), CPU, {3: 22} if wanted == "pruned" else {})
         writer.add(settings.trial_id, rows_of(job, [outcome]))
     writer.save({})
     return Study.open(folder)

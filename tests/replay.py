@@ -4,7 +4,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tune_ssl.training.lanes import ThreadLane
+from tune_ssl.training.executors import ThreadExecutor
 
 
 class Recording(TorchDispatchMode):
@@ -38,11 +38,11 @@ class Recording(TorchDispatchMode):
                     output.copy_(fresh)
 
 
-class FixedShapeLane(ThreadLane):
+class FixedShapeExecutor(ThreadExecutor):
     fixed_shapes = True
 
 
-class ReplayLane(FixedShapeLane):
+class ReplayExecutor(FixedShapeExecutor):
     def prepare(self, step, generator, changed):
         before = [tensor.clone() for tensor in changed]
         with Recording() as recording:

@@ -14,7 +14,7 @@ MODELS = {"model": ["feedforward", "gru", "seq2seq"]}
 def with_gains(study, gains):
     """The same study with other gains, for simulations that needn't touch the disk."""
     return Study(
-        study.place,
+        study.location,
         study.description,
         {"trials": study.trials.assign(ssl_performance=gains), "epochs": study.epochs, "rungs": study.rungs},
     )

@@ -14,12 +14,12 @@ import tune_ssl
 from tests.helpers import SMALL, assert_same_results, wait_for
 from tests.launch_files import AWS, OWN_MACHINES, config_of, edited
 from tests.made_up import made_up_study, plausible
+from tune_ssl.cluster import ray_internals, session, survey
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.places import Place, without_secrets
-from tune_ssl.results import locking
+from tune_ssl.paths import StoragePath, without_secrets
 from tune_ssl.service.copying import archive, unpack
 from tune_ssl.service.submitting import pack
-from tune_ssl.tuning import runtime, site
+from tune_ssl.storage import locking
 from tune_ssl.tuning.request import Request
 
 both_files = pytest.mark.parametrize("path", [AWS, OWN_MACHINES], ids=lambda path: path.name)
@@ -52,7 +52,7 @@ def test_each_unedited_placeholder_stops_the_launcher_s_reading(path):
 @both_files
 def test_nodes_get_the_memory_settings_of_a_private_ray(path):
     words = " ".join(config_of(path)["setup_commands"]).replace("'", " ").split()
-    assert {f"{name}={value}" for name, value in runtime.WORKER_ENVIRONMENT.items()} <= set(words)
+    assert {f"{name}={value}" for name, value in session.WORKER_ENVIRONMENT.items()} <= set(words)
 
 
 def test_a_study_over_several_nodes_survives_losing_one(capsys):
@@ -60,14 +60,13 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
     alone = tune_ssl.search(space, data="demo", study="alone/study", quiet=True)
 
     import ray
-    from ray._private import node, ray_constants, utils
+    from ray._private import utils
     from ray.cluster_utils import Cluster
 
     with (
-        mock.patch.dict(os.environ, runtime._PRIVATE | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ADDRESS": ""}),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        mock.patch.object(node.Node, "start_api_server", lambda self, **options: None),
-        runtime.scratch_folder() as scratch,
+        mock.patch.dict(os.environ, session._PRIVATE | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ADDRESS": ""}),
+        ray_internals.loopback_only(),
+        session.scratch_folder() as scratch,
         # It would announce itself to every Ray of this machine, in a folder that may not exist.
         mock.patch.object(utils, "write_ray_address"),
     ):
@@ -79,7 +78,7 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
                 wait_for(lambda: len(list(Path("studies/.cache").glob("*.stage"))) > 3)
                 cluster.remove_node(workers[0], allow_graceful=False)
 
-            with mock.patch.object(site, "check_versions", side_effect=site.check_versions) as checked:
+            with mock.patch.object(survey, "check_versions", side_effect=survey.check_versions) as checked:
                 (remover := threading.Thread(target=remove_a_busy_node)).start()
                 study = tune_ssl.search(space, data="demo", address=cluster.address, gpus_per_trial=1)
                 remover.join()
@@ -93,9 +92,9 @@ def test_a_study_over_several_nodes_survives_losing_one(capsys):
 
 
 def test_versions_that_differ_are_named():
-    ours = site.versions()
+    ours = survey.versions()
     with pytest.raises(InputError, match=f"worker w1 differs.*torch 0.1 there and {ours['torch']} here"):
-        site.check_versions(ours, ours | {"torch": "0.1"}, "w1")
+        survey.check_versions(ours, ours | {"torch": "0.1"}, "w1")
 
 
 @pytest.mark.parametrize(
@@ -139,12 +138,12 @@ def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp
     assert Path("studies/study/report.html").exists()
     made_up_study({"seeds": 3}, plausible(), "larger")
     with pytest.raises(InputError, match="holds results that the fetched study lacks"):
-        unpack(archive(study.place), Place.of("larger"))
+        unpack(archive(study.location), StoragePath.of("larger"))
 
 
 def test_a_lease_refuses_a_second_writer_and_passes_on_when_its_holder_is_gone(monkeypatch):
     monkeypatch.setattr(locking, "RENEWAL_SECONDS", 0.1)
-    study = Place.of("mock:///study")
+    study = StoragePath.of("mock:///study")
     with locking.locked(study), pytest.raises(InputError, match="Another search"), locking.locked(study):
         pass
     assert not locking.is_locked(study)

@@ -196,6 +196,6 @@ def test_the_wheel_holds_the_spaces_and_the_page(tmp_path):
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall("site")
-    code = "import tune_ssl; from tune_ssl.space.files import find_space; print(find_space('lr_dropout'))"
+    code = "import tune_ssl; from tune_ssl.spec.space_files import find_space; print(find_space('lr_dropout'))"
     assert run_python(code, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}).startswith(str(tmp_path / "site"))
-    assert Path("site/tune_ssl/page/report.html.jinja").exists()
+    assert Path("site/tune_ssl/reporting/page/report.html.jinja").exists()

@@ -8,7 +8,7 @@ from scipy import stats
 import tune_ssl
 from tests.helpers import call_cli
 from tests.made_up import made_up_study, plausible
-from tune_ssl.results.schema import settings_of
+from tune_ssl.storage.schema import settings_of
 from tune_ssl.tuning.request import Request
 
 NOISE = [0.05, -0.04, 0.01, -0.03, 0.02]
@@ -84,3 +84,18 @@ def test_a_name_can_be_copied():
 def test_a_number_with_a_comma_is_no_list(setting):
     done = call_cli("plan", "--space", "lr_dropout", "--data", "demo", "--quick", "--set", setting)
     assert done.returncode == 2 and "looks like one number" in done.stderr
+
+
+def test_the_pareto_front_has_what_nothing_beats_in_loss_time_and_size():
+    losses = {1: (0.9, 0.5), 2: (0.8, 0.6), 3: (0.85, 0.4), 4: (0.1, 0.1)}
+    space = {"include": [{"axes": {"layers": [1, 2, 3]}}, {"fixed": {"layers": 4, "labels_per_class": 5}}]}
+    study = made_up_study(space, lambda settings: losses[settings.layers])
+    study.trials["parameters"] = study.trials.layers
+    front = study.pareto_front
+    assert list(zip(front.arm, front.parameters, front.seconds, strict=True)) == [
+        ("supervised", 4, 1),
+        ("ssl", 3, 4),
+        ("ssl", 1, 4),
+        ("supervised", 2, 1),
+        ("supervised", 1, 1),
+    ]

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tune_ssl.config import SETTING_NAMES, Settings, parse_value
 from tune_ssl.errors import InputError
+from tune_ssl.spec.settings import SETTING_NAMES, Settings, parse_value
 
 
 @pytest.mark.parametrize(

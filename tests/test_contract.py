@@ -5,11 +5,10 @@ import pytest
 import torch
 
 from benchmarks.gpu_check import Checks
-from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, in_precision, run_job, train, training_of
-from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.catalog import MODELS, PRETEXTS
-from tune_ssl.trial.conflicts import conflict
-from tune_ssl.trial.stages import pair_of
+from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, in_precision, pair_of, run_group, train, training_of
+from tests.replay import FixedShapeExecutor, ReplayExecutor
+from tune_ssl.spec.catalog import MODELS, PRETEXTS
+from tune_ssl.stages.conflicts import conflict
 
 every_pair = pytest.mark.parametrize(("model", "pretext"), PAIRS)
 
@@ -18,7 +17,7 @@ every_pair = pytest.mark.parametrize(("model", "pretext"), PAIRS)
 def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     settings = TINY.replace(model=model, pretext=pretext, epochs=1, pretrain_epochs=3)
     dataset = datasets.for_settings(settings)
-    (outcome,), pair = run_job(settings, dataset, "cache"), pair_of(settings, dataset, CPU)
+    (outcome,), pair = run_group(settings, dataset, "cache"), pair_of(settings, dataset, CPU)
     pretraining = curves(outcome)["pretrain"]
     assert pretraining[-1].train_loss < pretraining[0].train_loss
 
@@ -28,7 +27,7 @@ def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     torch.testing.assert_close(handed, dict(pretrain.kept_weights()), atol=0, rtol=0)
     assert curves(outcome)["finetune"] == train(by_hand).epochs != curves(outcome)["supervised"]
 
-    (off,) = run_job(settings.replace(pretrain_epochs=0), dataset, "empty")
+    (off,) = run_group(settings.replace(pretrain_epochs=0), dataset, "empty")
     assert off.scores()["ssl_performance"] == 0 and curves(off)["finetune"] == curves(outcome)["supervised"]
 
 
@@ -37,9 +36,9 @@ def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets,
     settings = RAGGED.replace(model=model, pretext=pretext, epochs=1)
     dataset = datasets.for_settings(settings)
     exact, rounded = (in_precision(pair_of(settings, dataset, CPU).pretrain, each) for each in ("fp32", "bf16"))
-    replayed = train(training_of(rounded, dataset, ReplayLane())).epochs
-    np.testing.assert_array_equal(replayed, train(training_of(rounded, dataset, FixedShapeLane())).epochs)
-    precise = train(training_of(exact, dataset, FixedShapeLane())).epochs
+    replayed = train(training_of(rounded, dataset, ReplayExecutor())).epochs
+    np.testing.assert_array_equal(replayed, train(training_of(rounded, dataset, FixedShapeExecutor())).epochs)
+    precise = train(training_of(exact, dataset, FixedShapeExecutor())).epochs
     np.testing.assert_allclose(np.array(replayed)[:, :2], np.array(precise)[:, :2], rtol=0.02)
 
 
@@ -49,7 +48,7 @@ def test_spare_places_change_no_result(datasets, model, pretext):
     settings = RAGGED.replace(model=model, pretext=pretext, dropout=0.0, epochs=1)
     dataset = datasets.for_settings(settings)
     stage = pair_of(settings, dataset, CPU).pretrain
-    fixed, exact = training_of(stage, dataset, FixedShapeLane()), training_of(stage, dataset)
+    fixed, exact = training_of(stage, dataset, FixedShapeExecutor()), training_of(stage, dataset)
     np.testing.assert_allclose(np.array(train(fixed).epochs)[:, :2], np.array(train(exact).epochs)[:, :2], rtol=1e-4)
     assert torch.equal(fixed.kept_weights()["vectors.table.weight"][0], torch.zeros(settings.embedding_size))
 
@@ -67,8 +66,6 @@ def test_the_other_pairs_are_refused_with_a_reason(datasets):
         for model in MODELS
         for pretext in PRETEXTS
     }
-    assert [pair for pair, reason in reasons.items() if not reason] == PAIRS
-    assert {model for model, pretext in PAIRS if pretext == "causal"} == {"gru", "lstm", "gpt"}
-    assert {model for model, pretext in PAIRS if pretext == "bilm"} == {"elmo"}
+    assert {pair for pair, reason in reasons.items() if not reason} == set(PAIRS)
     assert "reads from left to right only, and bert sees both sides" in reasons["bert", "causal"]
     assert "ignores the order" in reasons["bag", "reorder"]

@@ -10,7 +10,6 @@ import pytest
 
 import tune_ssl
 from tests.helpers import SMALL, run_cli, sets, write_thesis_folder
-from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import TOPICS, demo_corpus
@@ -18,6 +17,7 @@ from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.tokenizing import UNKNOWN, Splitter, thesis_sentences
 from tune_ssl.errors import InputError
+from tune_ssl.spec.settings import Settings
 
 
 def prepared(documents, texts=("a b", "a c"), **settings):

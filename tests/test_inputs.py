@@ -241,7 +241,7 @@ def test_no_held_out_text_is_pretrained_on(unlabeled):
     assert not any(text in read_in_pretraining for text in corpus.validation.texts + corpus.test.texts)
 
 
-def test_a_clean_file_keeps_the_split_of_earlier_releases():
+def test_a_clean_file_keeps_the_split_earlier_releases():
     corpus = load_corpus(DataOptions(labeled=TABLE.assign(text=TABLE.text + ", café?")))
     assert {name: part["hash"][:8] for name, part in corpus.fingerprints.items()} == {
         "train": "a462f947",

@@ -13,13 +13,13 @@ import pytest
 import yaml
 
 from tests.helpers import call_cli
+from tune_ssl.cluster.resources import Cluster
 from tune_ssl.corpus.corpus import LabeledTexts
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
-from tune_ssl.places import Place
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.reference import reference_scores
-from tune_ssl.tuning.shares import Machine
+from tune_ssl.paths import StoragePath
+from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.reference import reference_scores
 
 LONG = "x" * 300
 
@@ -37,8 +37,8 @@ def test_the_reference_of_many_classes_takes_little_memory():
 
 
 def test_a_network_that_no_memory_here_holds_is_refused(monkeypatch):
-    monkeypatch.setattr(Machine, "here", lambda: Machine(cpus=2, memory=2**33))
-    monkeypatch.setattr("tune_ssl.trial.timing.step_seconds", lambda *_: pytest.fail("it was built"))
+    monkeypatch.setattr(Cluster, "local", lambda *_: Cluster(cpus=2, memory=2**33))
+    monkeypatch.setattr("tune_ssl.stages.timing.step_seconds", lambda *_: pytest.fail("it was built"))
     done = call_cli("plan", "--space", "lr_dropout", "--data", "demo", "--set=model=gru", "--set=hidden_size=16384")
     assert done.returncode == 2 and "hidden_size=16384" in done.stderr and "the machine has" in done.stderr
 
@@ -70,7 +70,7 @@ def test_a_spoiled_description_names_its_entry(entry, value):
 def test_only_a_handle_that_can_write_is_synced_as_windows_requires(monkeypatch):
     modes = []
     monkeypatch.setattr("os.fsync", lambda handle: modes.append(fcntl.fcntl(handle, fcntl.F_GETFL) & os.O_ACCMODE))
-    Place.of("file").write(b"content")
+    StoragePath.of("file").write(b"content")
     assert modes and os.O_RDONLY not in modes
 
 
@@ -101,7 +101,7 @@ def test_an_object_is_read_whole_while_it_is_replaced(sizes):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         options = f"region=none&scheme=http&endpoint_override=127.0.0.1:{server.server_port}"
         try:
-            is_whole = Place.of(f"s3://key:secret@bucket/file?{options}").read() in versions
+            is_whole = StoragePath.of(f"s3://key:secret@bucket/file?{options}").read() in versions
         finally:
             server.shutdown()
     assert is_whole and server.gets <= len(sizes)
@@ -111,6 +111,6 @@ def test_the_reference_is_as_accurate_by_either_solver(real_data, monkeypatch):
     corpus = load_corpus(DataOptions(labeled=real_data / "banking77" / "train.csv"))
     parts = corpus.train.limited(10), corpus.validation, StageCache("cache")
     exact = reference_scores(*parts)
-    monkeypatch.setattr("tune_ssl.trial.reference.MOST_LBFGS_CLASSES", 0)
+    monkeypatch.setattr("tune_ssl.stages.reference.MOST_LBFGS_CLASSES", 0)
     lean = reference_scores(*parts)
     assert lean["accuracy"] > exact["accuracy"] - 0.01 and lean["loss"] < exact["loss"]

@@ -4,12 +4,12 @@ import pytest
 
 import tune_ssl
 from tests.helpers import SMALL
-from tune_ssl.catalog import MODELS, PRETEXTS
 from tune_ssl.errors import InputError
-from tune_ssl.results.schema import settings_of
-from tune_ssl.terminal.summaries import plan_text
-from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.reporting.terminal.summaries import plan_text
+from tune_ssl.spec.catalog import MODELS, PRETEXTS
+from tune_ssl.storage.schema import settings_of
 from tune_ssl.tuning.request import Request
+from tune_ssl.tuning.state import SearchState
 
 BRIEF = {"epochs": 1, "pretrain_epochs": 1, "embedding_size": 8, "hidden_size": 8}
 MIXED = {
@@ -36,7 +36,7 @@ def test_the_built_in_spaces_run_and_cover_every_new_model_and_pretext(shared_ra
 
 
 def configurations(space, **options):
-    return [each.settings for each in Agenda(Request.of(space, {"data": "demo", **options})).configurations]
+    return [each.settings for each in SearchState(Request.of(space, {"data": "demo", **options})).configurations]
 
 
 def test_each_configuration_is_fitted_to_its_own_text():

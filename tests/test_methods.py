@@ -8,15 +8,14 @@ import torch
 import torch.nn.functional as F
 
 from tests.batches import SHAPE, batch_of, encoder_of, pretext_of
-from tests.helpers import CPU, TINY, run_job, train, training_of
-from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.catalog import MODELS, PRESETS
-from tune_ssl.config import Settings
+from tests.helpers import CPU, TINY, pair_of, run_group, train, training_of
+from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.demo import TOPICS
 from tune_ssl.corpus.tokenizing import MASK, PAD
 from tune_ssl.pretexts.weighting import PRIOR_NEIGHBOURS, informativeness
-from tune_ssl.trial.conflicts import conflict
-from tune_ssl.trial.stages import pair_of
+from tune_ssl.spec.catalog import MODELS, PRESETS
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.conflicts import conflict
 
 DISTINCT = torch.arange(10, 18)[None]
 
@@ -93,9 +92,9 @@ def test_translation_is_learned_from_the_source_text(datasets):
     assert history.epochs[-1].validation_accuracy > 0.4
 
 
-def fine_tuning(datasets, lane=None, **settings):
+def fine_tuning(datasets, executor=None, **settings):
     dataset = datasets.for_settings(TINY)
-    return training_of(pair_of(TINY.replace(pretrain_epochs=0, **settings), dataset, CPU).finetune, dataset, lane)
+    return training_of(pair_of(TINY.replace(pretrain_epochs=0, **settings), dataset, CPU).finetune, dataset, executor)
 
 
 def steps_by_layer(training):
@@ -109,9 +108,11 @@ def steps_by_layer(training):
     ]
 
 
-@pytest.mark.parametrize("lane", [FixedShapeLane, ReplayLane])
-def test_layers_thaw_from_the_top_and_patience_waits_for_them(datasets, lane):
-    training = fine_tuning(datasets, lane(), model="lstm", layers=2, unfreeze_every=2, epochs=50, patience=1, lr=0.5)
+@pytest.mark.parametrize("executor", [FixedShapeExecutor, ReplayExecutor])
+def test_layers_thaw_from_the_top_and_patience_waits_for_them(datasets, executor):
+    training = fine_tuning(
+        datasets, executor(), model="lstm", layers=2, unfreeze_every=2, epochs=50, patience=1, lr=0.5
+    )
     moving = [[step > 0 for step in steps_by_layer(training)] for _ in range(7)]
     assert moving == [[False] * frozen + [True] * (4 - frozen) for frozen in (3, 3, 2, 2, 1, 1, 0)]
 
@@ -207,7 +208,7 @@ def test_a_preset_is_its_parts_and_runs(datasets, preset):
     settings = Settings(preset=preset, **{name: value for name, value in TINY if name in TINY.model_fields_set})
     assert {name: getattr(settings, name) for name in PRESETS[preset]} == PRESETS[preset]
     assert Settings(preset=preset, layers=7).layers == 7 and not conflict(settings, datasets)
-    assert run_job(settings, datasets.for_settings(settings), "cache")[0].scores()["ssl_performance"] != 0
+    assert run_group(settings, datasets.for_settings(settings), "cache")[0].scores()["ssl_performance"] != 0
 
 
 def test_the_class_token_is_what_bert_s_classifier_reads():

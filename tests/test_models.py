@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from tests import twins
 from tests.batches import SHAPE, batch_of, encoder_of, pretext_of
-from tune_ssl.catalog import MODELS
 from tune_ssl.models.batch import CHEAP_PADDING
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.models.vectors import WordVectors
 from tune_ssl.models.words import word_loss
+from tune_ssl.spec.catalog import MODELS
 
 LENGTHS = st.lists(st.integers(1, 9), min_size=1, max_size=8).map(lambda lengths: sorted(lengths, reverse=True))
 SPARE = st.integers(0, 3)

@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, TINY, call_cli, run_cli, train, training_of, write_files
-from tests.replay import FixedShapeLane, ReplayLane
+from tests.helpers import CPU, SMALL, TINY, call_cli, pair_of, run_cli, train, training_of, write_files
+from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.imported.code import Code
 from tune_ssl.service.submitting import pack
-from tune_ssl.trial.stages import pair_of
 from tune_ssl.tuning.request import Request
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
@@ -75,7 +74,9 @@ def test_the_example_keeps_the_rules_of_a_cuda_graph(datasets):
     settings = TINY.replace(model="mine:Conv", pretext="mine:Swapped", pretrain_on="both")
     dataset = Datasets(datasets.corpus).for_settings(settings)
     stage = pair_of(settings, dataset, CPU).pretrain
-    replayed, eager = (train(training_of(stage, dataset, lane())).epochs for lane in (ReplayLane, FixedShapeLane))
+    replayed, eager = (
+        train(training_of(stage, dataset, executor())).epochs for executor in (ReplayExecutor, FixedShapeExecutor)
+    )
     assert str(replayed) == str(eager) and eager[-1].train_loss < eager[0].train_loss
 
 

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 import tune_ssl
-from tune_ssl.config import Settings
 from tune_ssl.corpus import unlabeled
 from tune_ssl.corpus.copies import HeldOut, copy_key
 from tune_ssl.corpus.corpus import LabeledTexts
@@ -19,8 +18,9 @@ from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.splits import hold_out
 from tune_ssl.corpus.tokenizing import PAD, Splitter
 from tune_ssl.errors import InputError
-from tune_ssl.tuning.agenda import Agenda
+from tune_ssl.spec.settings import Settings
 from tune_ssl.tuning.request import Request
+from tune_ssl.tuning.state import SearchState
 
 
 def tickets(**sizes):
@@ -161,10 +161,11 @@ def test_a_sample_of_unlabeled_text_is_bounded_and_the_same_in_any_order(monkeyp
 @pytest.mark.parametrize(("rows", "batch_size"), [(100, 16), (3000, 128)])
 def test_starter_fits_the_data(rows, batch_size):
     options = {"labeled": tickets(a=rows, b=rows)}
-    settings = Agenda(Request.of("starter", options)).configurations[0].settings
+    settings = SearchState(Request.of("starter", options)).configurations[0].settings
     assert (settings.batch_size, settings.pretext_size) == (batch_size, rows * 14 // 10)
     assert (
-        Agenda(Request.of("starter", options | {"set": {"batch_size": 7}})).configurations[0].settings.batch_size == 7
+        SearchState(Request.of("starter", options | {"set": {"batch_size": 7}})).configurations[0].settings.batch_size
+        == 7
     )
 
 

@@ -5,10 +5,9 @@ import pytest
 
 import tune_ssl
 from tests.helpers import SMALL, run_cli
+from tune_ssl.cluster.resources import Cluster
 from tune_ssl.errors import InputError
-from tune_ssl.terminal.summaries import plan_text
-from tune_ssl.tuning.request import Request
-from tune_ssl.tuning.shares import Machine, share_out
+from tune_ssl.reporting.terminal.summaries import plan_text
 
 GB = 2**30
 
@@ -50,21 +49,21 @@ def test_patience_makes_the_time_a_range_and_a_long_wait_names_quick():
 @pytest.mark.parametrize(
     ("machine", "jobs", "stage_bytes", "expected"),
     [
-        (Machine(2, 24 * GB), 12, GB, (1, 0, 1, 2)),
-        (Machine(16, 64 * GB), 3, GB, (5, 0, 5, 3)),
-        (Machine(64, 8 * GB), 100, 2 * GB, (1, 0, 1, 2)),
-        (Machine(16, 64 * GB, 1, 80 * GB), 12, GB, (1, 0.5, 8, 2)),
-        (Machine(16, 64 * GB, 4, 80 * GB), 3, GB, (1, 1, 8, 3)),
-        (Machine(4, 64 * GB, 1, 8 * GB), 12, 4 * GB, (1, 1, 1, 1)),
-        (Machine(2, 64 * GB, 2, 80 * GB), 12, GB, (0.5, 0.5, 8, 4)),
+        (Cluster(2, 24 * GB), 12, GB, (1, 0, 1, 2)),
+        (Cluster(16, 64 * GB), 3, GB, (5, 0, 5, 3)),
+        (Cluster(64, 8 * GB), 100, 2 * GB, (1, 0, 1, 2)),
+        (Cluster(16, 64 * GB, 1, 80 * GB), 12, GB, (1, 0.5, 8, 2)),
+        (Cluster(16, 64 * GB, 4, 80 * GB), 3, GB, (1, 1, 8, 3)),
+        (Cluster(4, 64 * GB, 1, 8 * GB), 12, 4 * GB, (1, 1, 1, 1)),
+        (Cluster(2, 64 * GB, 2, 80 * GB), 12, GB, (0.5, 0.5, 8, 4)),
     ],
 )
 def test_trials_are_sized_to_the_machine(machine, jobs, stage_bytes, expected):
-    share = share_out(machine, Request("lr_dropout"), jobs, stage_bytes)
-    assert (share.cpus, share.gpus, share.lanes, share.slots) == expected
+    share = machine.divide(jobs, stage_bytes)
+    assert (share.cpus, share.gpus, share.parallel_stages, share.concurrency) == expected
 
 
-@pytest.mark.parametrize("options", [{"cpus_per_trial": 3}, {"gpus_per_trial": 0.5}])
+@pytest.mark.parametrize("options", [{"cpus": 3}, {"gpus": 0.5}])
 def test_a_request_that_no_node_can_meet_is_explained(options):
     with pytest.raises(InputError, match=r"No trial could ever start.*2 CPU cores and 0 GPUs"):
-        share_out(Machine(2, 8 * GB), Request("lr_dropout", **options), 4, GB)
+        Cluster(2, 8 * GB).divide(4, GB, **options)

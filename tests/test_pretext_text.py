@@ -8,13 +8,13 @@ import pytest
 
 import tune_ssl
 from tests.helpers import write_thesis_folder
-from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError
-from tune_ssl.trial.conflicts import conflict
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.conflicts import conflict
 
 LABELED = LabeledTexts([f"label{row} label{row} tag tag" for row in range(40)], ["x", "y"] * 20)
 
@@ -149,5 +149,5 @@ def test_pairs_hold_no_validation_text_and_share_one_packing(datasets):
         Datasets(corpus_of([], pairs=pairs)).for_settings(Settings(pretext="translate", pretext_size=None)).unlabeled
     )
     assert (len(split.train), len(split.validation)) == (24, 3)
-    assert (set(split.train.lengths), set(split.train.places)) == ({3}, {7})
+    assert (set(split.train.lengths), set(split.train.packed_lengths)) == ({3}, {7})
     assert "--parallel" in conflict(Settings(pretext="translate"), Datasets(corpus_of([])))

@@ -9,18 +9,16 @@ import pytest
 import torch
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, curves, run_job, train, training_of
+from tests.helpers import CPU, SMALL, build_task, curves, pair_of, run_group, train, training_of
 from tests.networks import WORDS, publish
-from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.config import Settings
+from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.errors import InputError
 from tune_ssl.imported.architecture import SIGHTS
-from tune_ssl.training.feeds import Feed
-from tune_ssl.trial.conflicts import conflict
-from tune_ssl.trial.stages import pair_of
-from tune_ssl.trial.tasks import build_task
+from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.conflicts import conflict
+from tune_ssl.training.loaders import BatchLoader
 
 
 def prepared(datasets, **settings):
@@ -34,12 +32,12 @@ def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets,
     causal = SIGHTS[kind] == "forwards"
     settings, dataset = prepared(datasets, pretext="causal" if causal else "masked", pretrain_epochs=1, epochs=1)
     pair = pair_of(settings, dataset, CPU)
-    encoder, feed = (
+    encoder, loader = (
         build_task(pair.pretrain, dataset).encoder.eval(),
-        Feed(dataset.labeled.train[:6], 6, torch.device("cpu")),
+        BatchLoader(dataset.labeled.train[:6], 6, torch.device("cpu")),
     )
-    feed.begin(np.arange(6), 0)
-    batch = feed.serve().batch
+    loader.begin(np.arange(6), 0)
+    batch = loader.next_batch().batch
     known = dataset.parts.architecture
     assert len(known.opening + known.closing) == (0 if causal else 2)
     for features, row, length in zip(encoder(batch), batch.tokens, batch.lengths, strict=True):
@@ -48,7 +46,9 @@ def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets,
         torch.testing.assert_close(features, states[-1] if causal else states.mean(0), atol=1e-5, rtol=1e-4)
     layered = [each for layer in encoder.layers() for each in layer]
     assert len(encoder.layers()) == 3 and set(layered) == set(encoder.network.parameters())
-    replayed, eager = (train(training_of(pair.pretrain, dataset, lane())) for lane in (ReplayLane, FixedShapeLane))
+    replayed, eager = (
+        train(training_of(pair.pretrain, dataset, executor())) for executor in (ReplayExecutor, FixedShapeExecutor)
+    )
     assert replayed.epochs == eager.epochs
 
 
@@ -89,12 +89,14 @@ def test_one_supervised_stage_serves_any_further_pretraining(datasets):
 def test_the_supervised_arm_has_random_weights_and_stages_are_repeatable(datasets):
     network, _ = publish("bert")
     settings, dataset = prepared(datasets)
-    supervised, finetune = (build_task(stage, dataset) for stage in pair_of(settings, dataset, CPU))
+    supervised, finetune = (build_task(stage, dataset) for stage in pair_of(settings, dataset, CPU).stages)
     published = network.get_input_embeddings().weight
     assert torch.equal(finetune.encoder.network.get_input_embeddings().weight, published)
     assert not torch.equal(supervised.encoder.network.get_input_embeddings().weight, published)
     assert torch.equal(supervised.output.weight, finetune.output.weight)
-    assert curves(run_job(settings, dataset, "one", lanes=2)[0]) == curves(run_job(settings, dataset, "other")[0])
+    assert curves(run_group(settings, dataset, "one", parallel_stages=2)[0]) == curves(
+        run_group(settings, dataset, "other")[0]
+    )
 
 
 @pytest.mark.parametrize(("kind", "more"), [("distilbert", {}), ("gpt2", {"pretext": "causal", "pretrain_epochs": 1})])
@@ -126,7 +128,7 @@ def test_no_code_from_the_folder_or_the_hub_runs(datasets, monkeypatch):
     kernel = {"attn_implementation": "someone/kernel", "_attn_implementation_internal": "someone/kernel"}
     for file, more in ("config.json", naming | kernel), ("tokenizer_config.json", naming):
         Path("Net", file).write_text(json.dumps(json.loads(Path("Net", file).read_text()) | more))
-    assert run_job(*prepared(datasets), "cache")[0].scores()["ssl_performance"] != 0
+    assert run_group(*prepared(datasets), "cache")[0].scores()["ssl_performance"] != 0
     Path("Net/config.json").write_text(json.dumps({"model_type": "own"} | naming))
     with pytest.raises(InputError, match="of the kind 'own'"):
         prepared(datasets)

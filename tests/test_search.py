@@ -14,12 +14,12 @@ from optuna.storages.journal import JournalFileBackend
 
 import tune_ssl
 from tests import faults
-from tests.helpers import SMALL, TINY, assert_same_results, call_cli, run_job, sets, wait_for, write_files
+from tests.helpers import SMALL, TINY, assert_same_results, call_cli, run_group, sets, wait_for, write_files
+from tune_ssl.cluster.resources import Cluster
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.results.schema import TABLES
-from tune_ssl.results.writer import StudyWriter
-from tune_ssl.tuning.rounds import Round
-from tune_ssl.tuning.shares import Machine
+from tune_ssl.storage.schema import TABLES
+from tune_ssl.storage.writer import StudyWriter
+from tune_ssl.tuning.tracker import Tracker
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -37,13 +37,13 @@ def journal(study):
 
 @pytest.fixture
 def instant(monkeypatch):
-    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.Instant)
+    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.Instant)
 
 
 @pytest.fixture
 def started(monkeypatch, tmp_path):
     """Turns the faults on, and gives the number of times that each stage was started."""
-    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.faulty(tmp_path))
+    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.faulty(tmp_path))
     return lambda: Counter((tmp_path / "started").read_text().split())
 
 
@@ -60,7 +60,7 @@ def test_a_study_holds_typed_rows_and_shared_stages_run_once(dataset, started):
     done = trials[trials.status == "completed"].set_index("trial_id")
     lowest = epochs.groupby(["trial_id", "stage"]).validation_loss.min().unstack().loc[done.index]
     assert done.ssl_performance.equals(lowest.supervised - lowest.finetune)
-    assert done.loc[TINY.trial_id, "ssl_loss"] == run_job(TINY, dataset, "other")[0].scores()["ssl_loss"]
+    assert done.loc[TINY.trial_id, "ssl_loss"] == run_group(TINY, dataset, "other")[0].scores()["ssl_loss"]
     # Two supervised stages serve all twelve trials, and a diverged pretraining has no fine-tune.
     assert (plan.trials, plan.stages, plan.cached_stages) == (12, 2 + 12 + 12, 0)
     assert list(started().values()) == [1] * (2 + 12 + 6)
@@ -90,7 +90,7 @@ def test_every_algorithm_runs_and_extends_a_study_without_repeating_itself(insta
     if algorithm == "optuna":
         recorded = {trial.user_attrs["configuration_id"]: trial.value for trial in journal(extended).trials}
         assert recorded == pytest.approx(extended.comparisons.ssl_performance.to_dict())
-        assert len(journal(extended).trials) == 24
+        assert [trial.duration.total_seconds() for trial in journal(extended).trials] == [3] * 24
 
 
 def test_optuna_learns_and_its_journal_holds_true_states(instant):
@@ -138,7 +138,7 @@ def test_dead_workers_are_retried_and_errors_fail_only_their_trial(started, monk
     assert failed[["lr", "seed", "error"]].to_numpy().tolist() == [[faults.RAISES, 1, "ValueError: on purpose"]] * 2
     assert Path("died").exists() and (study.trials.status == "completed").sum() == 6
     assert all(line in (study.path / "ray.log").read_text() for line in ("raise ValueError", "Trial task failed"))
-    monkeypatch.setattr("tune_ssl.tuning.rounds.JobTrainable", faults.JobTrainable)
+    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.GroupTrainable)
     assert search(set=changes).trials.status.tolist() == ["completed"] * 8
 
 
@@ -148,7 +148,7 @@ def test_a_worker_that_always_dies_fails_its_trials(started):
 
 
 def test_out_of_memory_is_retried_with_the_whole_gpu(started, monkeypatch):
-    monkeypatch.setattr(Machine, "here", lambda: Machine(cpus=2, memory=2**34, gpus=1, gpu_memory=2**36))
+    monkeypatch.setattr(Cluster, "local", lambda *_: Cluster(cpus=2, memory=2**34, gpus=1, gpu_memory=2**36))
     trials = search(set={"lr": [faults.NEEDS_A_WHOLE_GPU, faults.NEVER_FITS]}, seeds=1).trials.set_index("lr")
     assert trials.status.to_dict() == {faults.NEEDS_A_WHOLE_GPU: "completed", faults.NEVER_FITS: "failed"}
     assert "out of memory" in trials.error[faults.NEVER_FITS]
@@ -228,7 +228,7 @@ def test_a_study_keeps_one_precision_and_records_the_true_one():
 
 def test_a_study_refuses_seeds_of_other_code(instant, monkeypatch):
     before = search()
-    monkeypatch.setattr("tune_ssl.trial.stages.CODE_VERSION", 99)
+    monkeypatch.setattr("tune_ssl.stages.stage.CODE_VERSION", 99)
     with pytest.raises(InputError, match=r"code of another release.*new --study"):
         search(seeds=3)
     assert_same_results(search(), before)
@@ -273,11 +273,11 @@ def test_another_space_of_the_same_name_joins_a_study_only_when_asked(instant):
     assert set(search("b/mine.yaml", study=first.path).trials.lr) == {0.1, 0.2}
 
 
-def test_no_desk_outlives_its_search_even_while_something_still_refers_to_it(instant, monkeypatch):
-    held, step = [], Round.__init__
-    monkeypatch.setattr(Round, "__init__", lambda self, *arguments: (held.append(self), step(self, *arguments))[1])
+def test_no_actor_outlives_its_search_even_while_something_still_refers_to_it(instant, monkeypatch):
+    held, add = [], Tracker.add
+    monkeypatch.setattr(Tracker, "add", lambda self, *arguments: (held.append(self), add(self, *arguments))[1])
     search()
-    assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "desk" in name], 10)
+    assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "tune-ssl" in name], 10)
 
 
 def test_a_suggested_command_finds_its_files_from_another_folder(instant, monkeypatch):

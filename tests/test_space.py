@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tune_ssl.errors import InputError
-from tune_ssl.space.files import built_in_spaces, load_space
+from tune_ssl.spec.space_files import built_in_spaces, load_space
 from tune_ssl.tuning.domain import Domain
 from tune_ssl.tuning.request import Request
 
@@ -93,13 +93,13 @@ def test_a_billion_points_are_refused_as_a_grid_and_can_be_sampled():
     space = from_text(f"seeds: 1\naxes: {{hidden_size: {axis}, embedding_size: {axis}, batch_size: {axis}}}")
     with pytest.raises(InputError, match=r"1,000,000,000 trials.*--algorithm random"):
         space.grid()
-    assert len({each.id for each in itertools.islice(Domain(space).random_walk(0), 50)}) == 50
+    assert len({each.id for each in itertools.islice(Domain(space).shuffled(0), 50)}) == 50
 
 
 @pytest.mark.parametrize("name", built_in_spaces())
 def test_a_drawn_configuration_is_found_again_in_its_space(name):
     domain = Domain(load_space(name).shrunk())
-    drawn = list(itertools.islice(domain.random_walk(1), 30))
+    drawn = list(itertools.islice(domain.shuffled(1), 30))
     assert len({each.id for each in drawn}) == len(drawn) > 1
     for each in drawn:
         assert domain.at(domain.locate(each.settings)).id == each.id

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import tune_ssl
-from tests.helpers import run_job
+from tests.helpers import run_group, run_python
 from tune_ssl.corpus.demo import demo_corpus
-from tune_ssl.results.schema import settings_of
+from tune_ssl.storage.schema import settings_of
 
 STORED = Path(__file__).parent / "stored"
 
@@ -32,7 +32,7 @@ def test_a_stored_study_s_settings_give_its_ids_and_results_today(datasets, name
     trials = tune_ssl.Study.open(STORED / name).trials
     for row in trials[trials.status == "completed"].to_dict("records"):
         settings = settings_of(row)
-        (outcome,) = run_job(settings, datasets.for_settings(settings), "cache", seeds=(settings.seed,))
+        (outcome,) = run_group(settings, datasets.for_settings(settings), "cache", seeds=(settings.seed,))
         assert settings.trial_id == row["trial_id"]
         assert outcome.scores()["ssl_loss"] == pytest.approx(row["ssl_loss"], abs=1e-3)
 
@@ -66,3 +66,29 @@ def test_a_model_of_format_1_gives_the_loss_on_its_card():
     validation = demo_corpus().validation
     loss, _ = tune_ssl.load(STORED / "model-1").score(validation.texts, validation.labels)
     assert loss == pytest.approx(1.3842, abs=1e-4)
+
+
+def test_a_new_boolean_setting_needs_no_new_format():
+    package = Path(shutil.copytree(Path(tune_ssl.__file__).parent, "tune_ssl"))
+    shutil.copytree(STORED / "study-3", "study")
+    file = package / "spec" / "settings.py"
+    file.write_text(
+        file.read_text().replace("    seed: Ann", '    shiny: bool = False\n    """New."""\n    seed: Ann', 1)
+    )
+    code = """
+import tune_ssl
+from tune_ssl.storage.schema import settings_of, table_of
+from tune_ssl.storage.writer import write_table
+from tune_ssl.tuning.request import Request
+study = tune_ssl.Study.open("study")
+rows = study.trials.to_dict("records")
+assert [settings_of(row).trial_id for row in rows] == study.trials.trial_id.tolist()
+request = Request.of({}, {"set": {"shiny": ["false", True]}})
+assert [each.settings.shiny for each in request.resolved_space.grid()] == [False, True]
+rows = [row | {"shiny": row["model"] == "bag"} for row in rows]
+write_table(study.location, "trials", table_of("trials", rows), study.description)
+print(sorted(tune_ssl.Study.open("study").comparisons.configuration), tune_ssl.report("study").exists())
+"""
+    assert run_python(code).strip() == "['bag shiny=True', 'gru shiny=False'] True"
+    with pytest.raises(tune_ssl.InputError, match=r"column shiny.*Upgrade tune-ssl"):
+        tune_ssl.Study.open("study")

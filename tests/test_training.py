@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, in_precision, train, training_of
-from tests.replay import FixedShapeLane, ReplayLane
-from tune_ssl.catalog import MODELS
+from tests.helpers import CPU, TINY, in_precision, pair_of, train, training_of
+from tests.replay import FixedShapeExecutor, ReplayExecutor
+from tune_ssl.spec.catalog import MODELS
 from tune_ssl.training.adam import Adam
-from tune_ssl.training.record import Epoch, History, Schedule
-from tune_ssl.trial.stages import pair_of
+from tune_ssl.training.config import Epoch, History, TrainConfig
 
 every_stage = pytest.mark.parametrize(
     ("model", "name"), [(model, name) for model in MODELS for name in ("supervised", "pretrain")]
@@ -38,8 +37,8 @@ def test_the_gpu_s_step_can_be_recorded_and_replayed_and_never_reads_a_value_on_
 ):
     stage = stage_of(dataset, model, name, precision)
     assert (
-        train(training_of(stage, dataset, ReplayLane())).epochs
-        == train(training_of(stage, dataset, FixedShapeLane())).epochs
+        train(training_of(stage, dataset, ReplayExecutor())).epochs
+        == train(training_of(stage, dataset, FixedShapeExecutor())).epochs
     )
 
 
@@ -47,15 +46,15 @@ def test_the_gpu_s_step_can_be_recorded_and_replayed_and_never_reads_a_value_on_
 def test_fixed_shapes_change_no_result(dataset, model, name):
     # Without dropout, whose draws follow the shape. Masks do too, so their batches have to be full.
     stage = stage_of(dataset, model, name, dropout=0.0, pretrain_batch_size=80)
-    fixed, exact = train(training_of(stage, dataset, FixedShapeLane())), train(training_of(stage, dataset))
+    fixed, exact = train(training_of(stage, dataset, FixedShapeExecutor())), train(training_of(stage, dataset))
     np.testing.assert_allclose(fixed.epochs, exact.epochs, rtol=1e-4)
 
 
-@pytest.mark.parametrize("lane", [None, ReplayLane])
+@pytest.mark.parametrize("executor", [None, ReplayExecutor])
 @pytest.mark.parametrize("weights", ["last", "best"])
-def test_a_stage_goes_on_from_its_state_as_if_never_stopped(dataset, lane, weights):
+def test_a_stage_goes_on_from_its_state_as_if_never_stopped(dataset, executor, weights):
     stage = stage_of(dataset, "seq2seq", "pretrain", epochs=4, pretrain_weights=weights)
-    whole, first, second = (training_of(stage, dataset, lane and lane()) for _ in range(3))
+    whole, first, second = (training_of(stage, dataset, executor and executor()) for _ in range(3))
     train(first, 2)
     second.restore(first.state(), first.history)
     assert train(second).epochs == train(whole).epochs
@@ -91,10 +90,10 @@ def test_batch_means_overweights_a_short_last_batch(dataset):
 
 
 def test_patience_counts_epochs_without_a_new_lowest_loss():
-    schedule = Schedule(0.1, 1, epochs=9, patience=2, validation_score="mean", seed=0)
+    config = TrainConfig(0.1, 1, epochs=9, patience=2, validation_score="mean", seed=0)
     histories = [History([Epoch(0, loss, 0) for loss in [3, 2, 2.5, 1, 1, 1.5][:count]]) for count in range(1, 7)]
-    assert [history.is_complete(schedule) for history in histories] == [False] * 5 + [True]
-    assert not histories[-1].is_complete(replace(schedule, patience=None))
+    assert [history.is_complete(config) for history in histories] == [False] * 5 + [True]
+    assert not histories[-1].is_complete(replace(config, patience=None))
 
 
 def test_adam_equals_torch_s():

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, run_job
+from tests.helpers import CPU, TINY, build_task, pair_of, run_group
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import TOPICS
 from tune_ssl.errors import InputError
 from tune_ssl.imported.vector_file import read_vectors
-from tune_ssl.trial.stages import pair_of
-from tune_ssl.trial.tasks import build_task
-from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.request import Request
+from tune_ssl.tuning.state import SearchState
 
 ENTRIES = {"Rain": [9, 9, 9], "rain": [1, 2, 3], "Café": [4, 5.5, -6], "CAFÉ": [9, 9, 9], "unused": [0, 0, 0]}
 GLOVE = "".join(f"{word} {' '.join(map(str, vector))}\n" for word, vector in ENTRIES.items())
@@ -70,12 +68,12 @@ def test_a_bad_file_is_explained(content, message):
 def test_the_file_decides_the_size_and_padding_stays_zero():
     Path("v.txt").write_text("<pad> 5 5\nrain 1 2\nwind 2 1\n")
     space = {"fixed": {"vectors": "v.txt", "pretext_size": "none"}, "axes": {"embedding_size": [2, 100]}}
-    agenda = Agenda(Request.of(space, {"data": "demo", "quick": True}))
-    assert list(agenda.left_out) == ["the vectors of v.txt need embedding_size=2"]
-    dataset = agenda.datasets.for_settings(agenda.configurations[0].settings)
+    state = SearchState(Request.of(space, {"data": "demo", "quick": True}))
+    assert list(state.left_out) == ["the vectors of v.txt need embedding_size=2"]
+    dataset = state.datasets.for_settings(state.configurations[0].settings)
     assert [dataset.vocabulary[word] for word in dataset.parts.weights.arrays["words"]] == ["rain", "wind"]
     with pytest.raises(InputError, match="no such file"):
-        Agenda(Request.of(space, {"data": "demo", "set": {"vectors": "~" + "x" * 300}}))
+        SearchState(Request.of(space, {"data": "demo", "set": {"vectors": "~" + "x" * 300}}))
 
 
 def test_the_ssl_arm_alone_starts_from_the_file(datasets):
@@ -93,10 +91,10 @@ def test_the_ssl_arm_alone_starts_from_the_file(datasets):
             settings.replace(vectors=None), datasets.for_settings(settings.replace(vectors=None)), CPU
         ).supervised
     )
-    plain, started = (build_task(stage, dataset).encoder.vectors.whole_table() for stage in pair)
+    plain, started = (build_task(stage, dataset).encoder.vectors.whole_table() for stage in pair.stages)
     assert torch.equal(started[number("rain")], started[number("gale")])
     assert torch.equal(started[number("the")], plain[number("the")])
-    assert run_job(settings, dataset, "cache")[0].scores()["ssl_performance"] > 0.1
+    assert run_group(settings, dataset, "cache")[0].scores()["ssl_performance"] > 0.1
 
     further = pair_of(settings.replace(pretrain_epochs=1), dataset, CPU)
     assert torch.equal(build_task(further.pretrain, dataset).encoder.vectors.table.weight, started)

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from tune_ssl.api.reading import report
     from tune_ssl.api.remote import fetch, logs, status, stop, studies, submit
     from tune_ssl.api.searching import plan, search
-    from tune_ssl.config import Settings
     from tune_ssl.errors import InputError, StorageError
     from tune_ssl.inference.model import load
     from tune_ssl.models.base import Encoder, Scores, Shape
     from tune_ssl.models.batch import Batch
     from tune_ssl.models.vectors import dropout
     from tune_ssl.pretexts.base import Brief, Pretext
+    from tune_ssl.spec.settings import Settings
     from tune_ssl.study import Study
 
 __version__ = "0.3.0"
@@ -31,7 +31,7 @@ _HOMES = {
     "api.reading": ("report",),
     "api.remote": ("fetch", "logs", "status", "stop", "studies", "submit"),
     "api.searching": ("plan", "search"),
-    "config": ("Settings",),
+    "spec.settings": ("Settings",),
     "errors": ("InputError", "StorageError"),
     "inference.model": ("load",),
     "models.base": ("Encoder", "Scores", "Shape"),

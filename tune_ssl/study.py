@@ -19,12 +19,12 @@ class Study(Analysis):
 
     def figures(self) -> dict[str, "Figure"]:
         """The figures that suit what the study varied, by name."""
-        from tune_ssl.page import gallery
+        from tune_ssl.reporting.page import gallery
 
         return gallery.figures(self)
 
     def curves(self, trial_id: str) -> dict[str, "Figure"]:
         """A trial's training and validation loss, as a figure for each stage."""
-        from tune_ssl.page import gallery
+        from tune_ssl.reporting.page import gallery
 
         return gallery.curves(self, trial_id)

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import SPACE_IN_MEMORY, TABLE_IN_MEMORY
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import OBJECT_IN_MEMORY, SPACE_IN_MEMORY, TABLE_IN_MEMORY
 
 Options = list[tuple[str, str | None]]
 _FLAGS = ("--quick", "--asha", "--no-header", "--labels-as-written")
+_IN_MEMORY = {SPACE_IN_MEMORY, TABLE_IN_MEMORY, OBJECT_IN_MEMORY}
 _NUMBERS = ("seeds", "samples", "search_seed", "cpus_per_trial", "gpus_per_trial")
 
 
@@ -43,11 +44,11 @@ def _written(study: Results, searches: list[Options]) -> list[str]:
     here = [
         [
             *((flag, _found_here(study, flag, value)) for flag, value in options if flag != "--study"),
-            ("--study", str(study.place) + study.place.query),
+            ("--study", str(study.location) + study.location.query),
         ]
         for options in searches
     ]
-    in_memory = any(value in (SPACE_IN_MEMORY, TABLE_IN_MEMORY) for options in here for _, value in options)
+    in_memory = any(value in _IN_MEMORY for options in here for _, value in options)
     return list(dict.fromkeys(map(_call if in_memory or study.description.get("python") else _command, here)))
 
 
@@ -74,7 +75,7 @@ def _call(options: Options) -> str:
     for name, values in given.items():
         if name == "set":
             text = repr({key: _axis(value) for key, _, value in (each.partition("=") for each in values)})
-        elif SPACE_IN_MEMORY in values or TABLE_IN_MEMORY in values:
+        elif _IN_MEMORY.intersection(values):
             text = name
         else:
             text = repr(_value(values[0]) if name in _NUMBERS else values if len(values) > 1 else values[0])

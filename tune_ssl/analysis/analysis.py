@@ -5,7 +5,7 @@ from functools import cached_property
 import pandas as pd
 
 from tune_ssl.analysis import arms, comparisons, confirmation, hypotheses, importance, views
-from tune_ssl.results.reader import Results
+from tune_ssl.storage.reader import Results
 
 LINE_SETTINGS = ("pretext_size", "pretrain_epochs", "labels_per_class")
 
@@ -22,6 +22,11 @@ class Analysis(Results):
     def tuned_gain(self) -> pd.DataFrame:
         """One row: the best supervised configuration against the best SSL one, on equal labels."""
         return arms.tuned_gain(self)
+
+    @cached_property
+    def pareto_front(self) -> pd.DataFrame:
+        """The arms that no other beats in validation loss, seconds of training and parameters at once."""
+        return arms.pareto_front(self)
 
     @cached_property
     def confirmed(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tune_ssl.analysis.intervals import estimate
 from tune_ssl.analysis.labels import configuration_names, pretrained, settings_by_configuration
-from tune_ssl.results.reader import Results
+from tune_ssl.storage.reader import Results
 
 ARMS = ("ssl", "supervised")
 
@@ -81,3 +81,29 @@ def tuned_gain(study: Results) -> pd.DataFrame:
     return pd.DataFrame(
         [row | {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high, "seeds": len(paired)}]
     )
+
+
+def pareto_front(study: Results) -> pd.DataFrame:
+    """Each arm's configurations that no other beats in loss, training time and size at once, on equal conditions."""
+    trials, tables = study.trials, []
+    seconds = {
+        "supervised": trials.supervised_seconds,
+        "ssl": trials.pretrain_seconds.fillna(0) + trials.finetune_seconds,
+    }
+    for arm in ARMS if pretrained(trials).any() else ["supervised"]:
+        costs = (
+            _finished(study, arm).assign(seconds=seconds[arm]).groupby("configuration_id")[["seconds", "parameters"]]
+        )
+        tables.append(arm_scores(study, arm).join(costs.mean().astype(float)).assign(arm=arm))
+    # Sorted by loss, a row can be beaten only by one before it.
+    table = pd.concat(tables).sort_values(["loss", "seconds", "parameters"]).reset_index()
+    kept = []
+    for _, rows in table.groupby(["labels", "batch"]):
+        front: list[Any] = []
+        for row in rows.itertuples():
+            if not any(other.seconds <= row.seconds and other.parameters <= row.parameters for other in front):
+                front.append(row)
+        kept += [row.Index for row in front]
+    table["configuration"] = table.configuration_id.map(configuration_names(study))
+    columns = ["configuration", "arm", "loss", "accuracy", "seconds", "parameters", "seeds", "configuration_id"]
+    return table.loc[sorted(kept), columns].reset_index(drop=True)

@@ -6,8 +6,8 @@ import pandas as pd
 from tune_ssl.analysis.intervals import ALPHA, holm, margin, p_values, seeds_needed
 from tune_ssl.analysis.labels import configuration_names, pretrained, settings_by_configuration
 from tune_ssl.analysis.standings import completed, standings
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import STAGES
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import STAGES
 
 HELPS, HURTS, CANT_TELL, ONE_SEED, CONTROL = "helps", "hurts", "can't tell", "one seed", "no pretraining"
 

@@ -15,7 +15,7 @@ from tune_ssl.analysis.comparisons import CANT_TELL, by_seed
 from tune_ssl.analysis.importance import Importance
 from tune_ssl.analysis.intervals import Estimate, estimate, jackknife, margin
 from tune_ssl.analysis.labels import HYPERPARAMETERS, in_words, settings_by_configuration
-from tune_ssl.results.reader import Results
+from tune_ssl.storage.reader import Results
 
 SUPPORTED, CONTRADICTED, NOT_TESTED = "supported", "contradicted", "not tested by this study"
 CLAIMS = (

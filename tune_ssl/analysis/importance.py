@@ -11,7 +11,7 @@ import pandas as pd
 from tune_ssl.analysis.comparisons import by_seed
 from tune_ssl.analysis.intervals import jackknife
 from tune_ssl.analysis.labels import HYPERPARAMETERS, settings_by_configuration
-from tune_ssl.results.reader import Results
+from tune_ssl.storage.reader import Results
 
 VARIANCE_SHARES = "share of the variance, exact on this full grid"
 PLAIN_EFFECTS = "change in gain when only this setting changes"

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from tune_ssl.catalog import PRESETS
-from tune_ssl.config import CONFIGURATIONS, DEFAULTS, FOLLOWS, SETTING_NAMES
-from tune_ssl.equivalence import unread
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import settings_of
-from tune_ssl.space.space import shrink
+from tune_ssl.spec.catalog import PRESETS
+from tune_ssl.spec.equivalence import unread
+from tune_ssl.spec.settings import CONFIGURATIONS, DEFAULTS, FOLLOWS, SETTING_NAMES
+from tune_ssl.spec.space import shrink
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import settings_of
 
 HYPERPARAMETERS = tuple(CONFIGURATIONS["sota"])
 """The six that the thesis varies."""

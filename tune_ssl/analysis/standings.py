@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import OBJECTIVES, SCORES, STATUSES
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import SCORE_SIGNS, SCORES, STATUSES
 
 
 def completed(study: Results) -> pd.DataFrame:
@@ -21,7 +21,7 @@ def standings(study: Results) -> pd.DataFrame:
     table["seeds"] = trials.size()
     table[list(SCORES)] = trials[list(SCORES)].mean()
     objective = study.description["objective"]
-    return table.sort_values(objective, ascending=OBJECTIVES[objective] < 0, kind="stable")
+    return table.sort_values(objective, ascending=SCORE_SIGNS[objective] < 0, kind="stable")
 
 
 def status_of(study: Results) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def status_of(study: Results) -> dict[str, Any]:
     running, progress, counts = study.running, study.progress, study.trials.status.value_counts()
     best = json.loads(standings(study).head(1).reset_index().to_json(orient="records", double_precision=15))
     return {
-        "study": str(study.place),
+        "study": str(study.location),
         "data": study.description["data"]["name"],
         "quick": study.description["quick"],
         "running": running,

@@ -8,10 +8,10 @@ import pandas as pd
 from tune_ssl.analysis.arms import ARMS, arm_scores, labels_within
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.standings import completed
-from tune_ssl.config import Settings
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import OBJECTIVES, settings_of
-from tune_ssl.space.files import load_space
+from tune_ssl.spec.settings import Settings
+from tune_ssl.spec.space_files import load_space
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import SCORE_SIGNS, settings_of
 
 MAX_BOXES, MAX_BOX_LABEL = 12, 36
 MAX_LINES = 4
@@ -113,7 +113,7 @@ def best_so_far(study: Results) -> pd.DataFrame:
     table = trials.groupby("configuration_id").agg(
         model=("model", "first"), training_seconds=("training_seconds", "last"), value=(objective, "mean")
     )
-    table, sign = table.sort_values("training_seconds"), OBJECTIVES[objective]
+    table, sign = table.sort_values("training_seconds"), SCORE_SIGNS[objective]
     return table.assign(best=sign * np.maximum.accumulate(sign * table.value))
 
 

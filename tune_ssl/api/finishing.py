@@ -11,7 +11,6 @@ from tune_ssl.analysis.confirmation import better_arm, confirmation_sentence, wi
 from tune_ssl.analysis.labels import configuration_names
 from tune_ssl.api.reading import report
 from tune_ssl.api.searching import displayed
-from tune_ssl.config import Settings, is_import_path
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -21,22 +20,23 @@ from tune_ssl.inference.card import CARD_FILE, model_card
 from tune_ssl.inference.model import is_model
 from tune_ssl.inference.own_encoder import SOURCE_FILE
 from tune_ssl.inference.trained import arm_alone, trained_model
-from tune_ssl.places import Place, local_path
-from tune_ssl.results.locking import locked
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import CONFIRMATION_FOLDER, EARLIER_FOLDER, settings_of, table_of
-from tune_ssl.results.superseding import changed_imports
-from tune_ssl.results.writer import data_differences, write_table
-from tune_ssl.space.axis import parse_count
-from tune_ssl.space.files import MAX_SEEDS
+from tune_ssl.paths import StoragePath, local_path
+from tune_ssl.spec.axis import parse_count
+from tune_ssl.spec.settings import Settings, is_import_path
+from tune_ssl.spec.space_files import MAX_SEEDS
+from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.conflicts import conflict
+from tune_ssl.stages.trials import ran_on
+from tune_ssl.storage.locking import locked
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import CONFIRMATION_FOLDER, EARLIER_FOLDER, settings_of, table_of
+from tune_ssl.storage.superseding import changed_imports
+from tune_ssl.storage.writer import data_differences, write_table
 from tune_ssl.study import Study
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.conflicts import conflict
-from tune_ssl.trial.rows import ran_on
-from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.extending import check_code_version
 from tune_ssl.tuning.request import CACHE_NAME, Request
 from tune_ssl.tuning.search import run_search
+from tune_ssl.tuning.state import SearchState
 from tune_ssl.wording import printable
 
 FIRST_NEW_SEED = 1_000_000
@@ -73,14 +73,14 @@ def confirm(
         {"base": bases},
         options,
         {"seed": new_seeds},
-        study=source.place / CONFIRMATION_FOLDER,
+        study=source.location / CONFIRMATION_FOLDER,
         cache=stages.folder,
         address=address,
         precision=precision,
     )
-    with locked(source.place), displayed(quiet) as (display, out):
-        agenda = Agenda(request, datasets, confirms=source)
-        run_search(agenda, display)
+    with locked(source.location), displayed(quiet) as (display, out):
+        state = SearchState(request, datasets, confirms=source)
+        run_search(state, display)
         rows = []
         for arm, settings in chosen.items():
             for rerun in _reruns(source, settings, new_seeds).to_dict("records"):
@@ -101,8 +101,8 @@ def confirm(
                     model = trained_model(trial, arm, ran_on(rerun), datasets, stages, display.note)
                     row["test_loss"], row["test_accuracy"] = model.score(test.texts, test.labels)
                 rows.append(row)
-        write_table(source.place, "confirmation", table_of("confirmation", rows), source.description)
-    confirmed = Study.open(source.place)
+        write_table(source.location, "confirmation", table_of("confirmation", rows), source.description)
+    confirmed = Study.open(source.location)
     out.print(printable(f"{confirmation_sentence(confirmed)} ({confirmed.caption})\nReport: {report(confirmed)}"))
     return confirmed
 
@@ -149,10 +149,10 @@ def export(
         *[("test", corpus.test)] * bool(len(confirmed) and len(corpus.test)),
     ):
         scores[f"{split}_loss"], scores[f"{split}_accuracy"] = model.score(part.texts, part.labels)
-    card = model_card(settings, arm, f"{source.place.name} ({source.caption})", model, scores, bool(len(confirmed)))
-    Place.of(target).write_files(files := {CARD_FILE: card.encode()} | model.files())
+    card = model_card(settings, arm, f"{source.location.name} ({source.caption})", model, scores, bool(len(confirmed)))
+    StoragePath.of(target).write_files(files := {CARD_FILE: card.encode()} | model.files())
     if SOURCE_FILE not in files:  # That of an earlier model in this folder.
-        (Place.of(target) / SOURCE_FILE).delete()
+        (StoragePath.of(target) / SOURCE_FILE).delete()
     out.print(
         printable(
             f"Saved the {arm.replace('ssl', 'SSL')} arm of {configuration_names(source)[name]}, "
@@ -165,9 +165,9 @@ def export(
 
 
 def _open(study: str | Path | Study) -> Study:
-    opened = Study.open(study.place if isinstance(study, Study) else study)
+    opened = Study.open(study.location if isinstance(study, Study) else study)
     if opened.comparisons.empty:
-        raise InputError(f"{opened.place} has no completed trial. Run its search first.")
+        raise InputError(f"{opened.location} has no completed trial. Run its search first.")
     check_code_version(opened)
     return opened
 
@@ -184,14 +184,15 @@ def _data_of(study: Study, given: Mapping[str, Any]) -> tuple[DataOptions, Datas
         ) from error
     if differences := data_differences(study, corpus.fingerprints):
         raise InputError(
-            f"This is not the data that {study.place} ran on: {'; '.join(differences)}. Pass the search's data options."
+            f"This is not the data that {study.location} ran on: {'; '.join(differences)}. "
+            "Pass the search's data options."
         )
     return options, Datasets(corpus, list(map(Path, study.description.get("folders", []))))
 
 
 def _reruns(study: Study, settings: Settings, seeds: list[int]) -> pd.DataFrame:
     """The trials of `confirm` that train what these settings do."""
-    reruns = Results.open(study.place / CONFIRMATION_FOLDER)
+    reruns = Results.open(study.location / CONFIRMATION_FOLDER)
     alike = reruns.trials.configuration_id.map(reruns.training_ids) == reruns.data_size.training_id(settings)
     return reruns.trials[alike & reruns.trials.seed.isin(seeds)].drop_duplicates("seed").sort_values("seed")
 
@@ -200,15 +201,17 @@ def _settings(study: Study, configuration: str, datasets: Datasets, trusted: str
     rows: pd.DataFrame = study.trials[study.trials.configuration_id == configuration]
     settings = settings_of(rows.head(1).to_dict("records")[0])
     own = [datasets.imports.code(path) for path in (settings.model, settings.pretext) if is_import_path(path)]
-    check_trusted(own, trusted, study.place)
+    check_trusted(own, trusted, study.location)
     if reason := conflict(settings, datasets):
-        raise InputError(f"The best trial of {study.place} can't run here: {reason}.")
+        raise InputError(f"The best trial of {study.location} can't run here: {reason}.")
     if changed := changed_imports(study, datasets.fingerprints(settings)):
-        raise InputError(f"{changed[0]} has changed since {study.place} used it. Put it back, or run the search again.")
+        raise InputError(
+            f"{changed[0]} has changed since {study.location} used it. Put it back, or run the search again."
+        )
     return settings
 
 
 def _cache_of(study: Study, given: str | Path | None) -> StageCache:
-    beside = study.place.parent
+    beside = study.location.parent
     beside = beside.parent.parent if beside.name == EARLIER_FOLDER else beside
     return StageCache(given or study.description.get("cache") or beside / CACHE_NAME)

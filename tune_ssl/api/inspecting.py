@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.config import Settings, parse_value
 from tune_ssl.corpus.dataset import Datasets, on_labeled_text
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.pretext_text import TooLittleText
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.summary import missing_head, summarize
 from tune_ssl.errors import InputError, unknown
-from tune_ssl.space.files import built_in_spaces, load_space
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.conflicts import conflict
+from tune_ssl.spec.settings import Settings, parse_value
+from tune_ssl.spec.space_files import built_in_spaces, load_space
+from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.conflicts import conflict
 from tune_ssl.tuning.fitting import within_the_text
 from tune_ssl.tuning.request import CACHE_NAME, studies_root
 

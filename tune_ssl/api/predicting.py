@@ -17,7 +17,7 @@ from tune_ssl.corpus.options import several
 from tune_ssl.corpus.tokenizing import well_formed
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import Model, load
-from tune_ssl.places import local_path
+from tune_ssl.paths import local_path
 from tune_ssl.tables.columns import joined, text_columns
 from tune_ssl.tables.dialects import check_files, dialect_of
 from tune_ssl.tables.formats import as_text

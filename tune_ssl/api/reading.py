@@ -6,17 +6,17 @@ from typing import Any
 
 from tune_ssl.analysis.standings import status_of
 from tune_ssl.errors import InputError
-from tune_ssl.places import Place
-from tune_ssl.results.schema import COMPARISON_FILE, REPORT_FILE
+from tune_ssl.paths import StoragePath
+from tune_ssl.storage.schema import COMPARISON_FILE, REPORT_FILE
 from tune_ssl.study import Study
 
 
 def report(study: str | Path | Study, *others: str | Path | Study, output: str | Path | None = None) -> Path | str:
     """Write the page of a study, or of several to compare them, and return its path."""
-    from tune_ssl.page.render import render
+    from tune_ssl.reporting.page.render import render
 
     studies = [each if isinstance(each, Study) else Study.open(each) for each in (study, *others)]
-    path = Place.of(output) if output else studies[0].place / (COMPARISON_FILE if others else REPORT_FILE)
+    path = StoragePath.of(output) if output else studies[0].location / (COMPARISON_FILE if others else REPORT_FILE)
     if not path.name.lower().endswith((".html", ".htm")):
         raise InputError(f"--output takes the name of an HTML file, such as report.html, not '{output}'.")
     path.write(render(studies).encode())

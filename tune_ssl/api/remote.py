@@ -9,15 +9,15 @@ from typing import Any
 from tune_ssl.analysis.standings import status_of
 from tune_ssl.api.reading import report
 from tune_ssl.api.searching import SpaceSource
+from tune_ssl.cluster.session import scratch_folder
 from tune_ssl.errors import InputError
-from tune_ssl.places import Place
-from tune_ssl.results.reader import Results
+from tune_ssl.paths import StoragePath
 from tune_ssl.service.copying import archive, unpack
 from tune_ssl.service.jobs import Jobs
 from tune_ssl.service.submitting import head_command, on_the_head, pack
+from tune_ssl.storage.reader import Results
 from tune_ssl.study import Study
 from tune_ssl.tuning.request import Request
-from tune_ssl.tuning.runtime import scratch_folder
 
 
 def submit(space: SpaceSource, **options: Any) -> str:
@@ -59,10 +59,10 @@ def status(study: str | Path, *, address: str | None = None) -> dict[str, Any]:
 def fetch(study: str, folder: str | Path | None = None, *, address: str | None = None) -> Study:
     """Copy a study from a cluster, or straight from its URI, to a folder here, and write its report."""
     if "://" in study and not address:
-        content = archive(Place.of(study))
+        content = archive(StoragePath.of(study))
     else:
         content = base64.b64decode(Jobs(address).answer(head_command("archive", on_the_head(study))))
-    target = Place.of(folder or Path("studies", Path(study.partition("?")[0]).name))
+    target = StoragePath.of(folder or Path("studies", Path(study.partition("?")[0]).name))
     unpack(content, target)
     report(fetched := Study.open(target))
     return fetched

@@ -4,21 +4,22 @@ import contextlib
 import io
 import sys
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from tune_ssl.api.reading import report
-from tune_ssl.results.schema import REPORT_FILE
+from tune_ssl.reporting.terminal.console import console
+from tune_ssl.reporting.terminal.progress import ProgressDisplay
+from tune_ssl.reporting.terminal.results import print_results
+from tune_ssl.storage.schema import REPORT_FILE
 from tune_ssl.study import Study
-from tune_ssl.terminal.console import console
-from tune_ssl.terminal.progress import ProgressDisplay
-from tune_ssl.terminal.results import print_results
-from tune_ssl.tuning.agenda import Agenda
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.request import Request
-from tune_ssl.tuning.search import make_plan, run_search
+from tune_ssl.tuning.search import plan_search, run_search
+from tune_ssl.tuning.state import SearchState
 from tune_ssl.wording import count
 
 SpaceSource = str | Path | Mapping[str, Any]
@@ -35,32 +36,35 @@ def search(space: SpaceSource, *, quiet: bool = False, **options: Any) -> Study:
       DataFrame or a `datasets.Dataset`.
     - the trials: `set` (a mapping from a setting to a value or a list), `quick`, `seeds`.
     - the search: `algorithm`, `samples`, `asha`, `objective`, `search_seed`, `time_budget`.
-    - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`.
+    - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`, `log_to`.
+
+    Python alone has `callbacks`, `searcher` and `scheduler` for Ray Tune's objects, and `sampler` for Optuna's.
 
     With `quiet`, nothing is printed. A failed trial raises nothing: it is a row of `Study.trials`, with its `error`.
     """
-    return search_and_count_failures(Request.of(space, options), quiet, python=True)[0]
+    return run(Request.of(space, options, from_python=True), quiet)[0]
 
 
-def search_and_count_failures(request: Request, quiet: bool, python: bool = False) -> tuple[Study, int]:
-    """The study, and the number of trials that failed in this search."""
+def run(request: Request, quiet: bool) -> tuple[Study, bool]:
+    """Search, write the report and print the results. Return the study, and whether a trial of this search failed."""
+    began, state = datetime.now(UTC), SearchState(request)
+    had_work = bool(state.unfinished)
     with displayed(quiet) as (display, out):
-        ending = run_search(Agenda(request, python=python), display)
+        has_changed = run_search(state, display)
     study = Study.open(request.study_folder)
-    if ending.changed or not (study.place / REPORT_FILE).exists():
+    if has_changed or not (study.location / REPORT_FILE).exists():
         report(study)
     print_results(out, study)
-    if ending.not_run:
-        out.print(
-            f"The time budget ran out with {count(ending.not_run, 'trial')} left. The same command goes on from here."
-        )
-    return study, ending.failed
+    progress = study.progress if had_work and request.time_budget else {}
+    if left := progress.get("trials", 0) - progress.get("finished", 0):
+        out.print(f"The time budget ran out with {count(left, 'trial')} left. The same command goes on from here.")
+    return study, bool((study.trials.finished_at[study.trials.status == "failed"] >= began).any())
 
 
 def plan(space: SpaceSource, **options: Any) -> Plan:
     """What `search` would do with the same arguments: its trials, its stages, and its time here."""
     with displayed(quiet=False) as (display, _):
-        return make_plan(Agenda(Request.of(space, options)), display)
+        return plan_search(SearchState(Request.of(space, options)), display)
 
 
 @contextlib.contextmanager

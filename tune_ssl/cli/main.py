@@ -48,15 +48,15 @@ ModelFolder = Annotated[str, Argument(metavar="MODEL_DIR", help="The classifier'
 @app.command(help="Run a study, or resume or extend it.")
 @taking(SEARCH, CLUSTER)
 def search(space: Space, **options: Any) -> None:
-    from tune_ssl.api.searching import search_and_count_failures
+    from tune_ssl.api.searching import run
     from tune_ssl.tuning.request import Request
 
     try:
-        _, failures = search_and_count_failures(Request.of(space, options), quiet=False)
+        _, has_failures = run(Request.of(space, options), quiet=False)
     except KeyboardInterrupt:
         print("Interrupted. Finished trials and stages are kept; the same command goes on from there.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED) from None
-    if failures:
+    if has_failures:
         raise typer.Exit(FAILED)
 
 
@@ -65,7 +65,7 @@ def search(space: Space, **options: Any) -> None:
 def plan(space: Space, as_json: Json = False, **options: Any) -> None:
     from dataclasses import asdict
 
-    from tune_ssl.terminal.summaries import plan_text
+    from tune_ssl.reporting.terminal.summaries import plan_text
 
     planned = tune_ssl.plan(space, **options)
     print(json.dumps(asdict(planned)) if as_json else plan_text(planned))
@@ -74,7 +74,7 @@ def plan(space: Space, as_json: Json = False, **options: Any) -> None:
 @app.command(help="Show what the data options read.")
 @taking(DATA, {"set": option(list[str], "KEY=VALUE", "Give a setting one value, such as window=20.")})
 def data(as_json: Json = False, **options: Any) -> None:
-    from tune_ssl.terminal.summaries import data_text
+    from tune_ssl.reporting.terminal.summaries import data_text
 
     _show(tune_ssl.data(**options), data_text, as_json)
 
@@ -91,7 +91,7 @@ def spaces(name: Annotated[str | None, Argument(metavar="NAME", help="The space 
 @app.command(help="Show a study's progress and its best so far, also while it runs.")
 @taking({"address": option(str, "URL", "Ask a cluster's Jobs API about a submitted study.")})
 def status(study: StudyPath, as_json: Json = False, **options: Any) -> None:
-    from tune_ssl.terminal.summaries import status_text
+    from tune_ssl.reporting.terminal.summaries import status_text
 
     _show(tune_ssl.status(study, **options), status_text, as_json)
 
@@ -105,8 +105,8 @@ def report(
     as_json: Json = False,
 ) -> None:
     from tune_ssl.api.reading import report_values
-    from tune_ssl.terminal.console import console
-    from tune_ssl.terminal.results import print_findings
+    from tune_ssl.reporting.terminal.console import console
+    from tune_ssl.reporting.terminal.results import print_findings
 
     opened = [tune_ssl.Study.open(study) for study in studies]
     page = tune_ssl.report(*opened, output=output)
@@ -156,7 +156,7 @@ def cache(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    from tune_ssl.terminal.summaries import cache_text
+    from tune_ssl.reporting.terminal.summaries import cache_text
 
     _show(tune_ssl.cache(prune=prune, **options), cache_text, as_json)
 
@@ -173,7 +173,7 @@ def submit(space: Space, **options: Any) -> None:
 @app.command(help="List the studies submitted to a cluster.")
 @taking(JOBS_API)
 def studies(as_json: Json = False, **options: Any) -> None:
-    from tune_ssl.terminal.summaries import studies_text
+    from tune_ssl.reporting.terminal.summaries import studies_text
 
     _show(tune_ssl.studies(**options), studies_text, as_json)
 
@@ -203,8 +203,8 @@ def fetch(
     folder: Annotated[str | None, Argument(metavar="DIR", help="By default studies/<name>.")] = None,
     **options: Any,
 ) -> None:
-    from tune_ssl.terminal.console import console
-    from tune_ssl.terminal.results import print_results
+    from tune_ssl.reporting.terminal.console import console
+    from tune_ssl.reporting.terminal.results import print_results
 
     print_results(console(sys.stdout), tune_ssl.fetch(study, folder, **options))
 
@@ -213,10 +213,10 @@ def fetch(
 def archive(study: StudyPath) -> None:
     import base64
 
-    from tune_ssl.places import Place
+    from tune_ssl.paths import StoragePath
     from tune_ssl.service import copying
 
-    print(base64.b64encode(copying.archive(Place.of(study))).decode())
+    print(base64.b64encode(copying.archive(StoragePath.of(study))).decode())
 
 
 def _show(values: dict[str, Any], as_text: Callable[[dict[str, Any]], str], as_json: bool) -> None:

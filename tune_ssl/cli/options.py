@@ -67,6 +67,7 @@ SEARCH = {
     "time_budget": option(str, "TIME", "Stop after this long, such as 30m or 2h."),
     "study": option(str, "DIR|URI", "Where the study lives. By default studies/<space>."),
     **CACHE,
+    "log_to": option(list[str], "NAME", "Also send settings and curves to tensorboard, mlflow or wandb."),
     "precision": option(str, "NAME", "fp32, bf16 where that is quicker, or auto (the default): by the hardware."),
     "cpus_per_trial": option(int, "N", "Cores for each configuration. By default sized to fit."),
     "gpus_per_trial": option(float, "SHARE", "Its share of a GPU. By default sized to fit."),
@@ -105,7 +106,7 @@ def taking(*groups: Group) -> Callable[[Command], Command]:
 
 
 def _parse_sets(assignments: list[str]) -> dict[str, Any]:
-    from tune_ssl.space.text import parse_yaml
+    from tune_ssl.spec.yaml_text import parse_yaml
 
     settings: dict[str, Any] = {}
     for assignment in assignments:

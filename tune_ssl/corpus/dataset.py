@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.examples import Examples, Split, padded
 from tune_ssl.corpus.pairs import PairSource
@@ -18,6 +17,7 @@ from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKN
 from tune_ssl.corpus.windows import Pool, WindowSource
 from tune_ssl.hashing import digest
 from tune_ssl.imported.parts import Imports, Parts
+from tune_ssl.spec.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,13 @@ class Examples:
         return (self.tokens != PAD).sum(1)
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """What each row takes of a packing: its length, or that of its translation if that is longer."""
+    def packed_lengths(self) -> np.ndarray:
+        """The packed tokens that each row takes: its length, or that of its translation if that is longer."""
         return np.maximum(self.lengths, (self.labels != PAD).sum(1)) if self.labels.ndim > 1 else self.lengths
 
     @cached_property
     def words(self) -> int:
-        return int(self.places.sum())
+        return int(self.packed_lengths.sum())
 
 
 @dataclass(frozen=True)

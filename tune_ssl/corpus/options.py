@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tune_ssl.errors import InputError, unknown
-from tune_ssl.places import is_path, local_path
-from tune_ssl.results.schema import TABLE_IN_MEMORY
+from tune_ssl.paths import is_path, local_path
+from tune_ssl.storage.schema import TABLE_IN_MEMORY
 from tune_ssl.tables.delimited import Dialect
 from tune_ssl.tables.dialects import BY_FILE, check_files, dialect_of, moved
 

@@ -14,8 +14,8 @@ from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.splits import hold_out, without
 from tune_ssl.corpus.unlabeled import Sample
 from tune_ssl.errors import InputError
-from tune_ssl.places import is_path, local_path
-from tune_ssl.results.schema import TABLE_IN_MEMORY
+from tune_ssl.paths import is_path, local_path
+from tune_ssl.storage.schema import TABLE_IN_MEMORY
 from tune_ssl.tables.columns import joined, text_columns
 from tune_ssl.tables.files import visible_files
 from tune_ssl.tables.formats import KNOWN_SUFFIXES

@@ -15,8 +15,8 @@ from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.pretext_text import PretextText
 from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
 from tune_ssl.errors import InputError
-from tune_ssl.places import is_path, local_path
-from tune_ssl.results.schema import TABLE_IN_MEMORY
+from tune_ssl.paths import is_path, local_path
+from tune_ssl.storage.schema import TABLE_IN_MEMORY
 from tune_ssl.tables.columns import Column
 from tune_ssl.tables.table import Table
 from tune_ssl.wording import count

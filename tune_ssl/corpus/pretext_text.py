@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tune_ssl.config import MAX_WINDOWS, Settings
 from tune_ssl.errors import InputError
+from tune_ssl.spec.settings import MAX_WINDOWS, Settings
 
 MAX_TOKENS = 400_000_000
 """Of all examples of a pretext, with their padding."""

@@ -7,7 +7,7 @@ from tune_ssl.corpus.options import NAMED_DATA, DataOptions
 from tune_ssl.corpus.own import own_corpus
 from tune_ssl.corpus.pairs import with_pairs
 from tune_ssl.errors import InputError, unknown
-from tune_ssl.places import local_path
+from tune_ssl.paths import local_path
 
 
 def load_corpus(options: DataOptions) -> Corpus:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tune_ssl.config import Settings
 from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.corpus.tokenizing import PAD, UNKNOWN
 from tune_ssl.imported.architecture import HEAD
+from tune_ssl.spec.settings import Settings
 from tune_ssl.wording import count
 
 SAMPLES = 3

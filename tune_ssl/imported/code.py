@@ -13,9 +13,9 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.config import parse_value
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest
+from tune_ssl.spec.settings import parse_value
 
 MAX_FILES = 500
 _classes: dict[str, type] = {}

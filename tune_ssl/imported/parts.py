@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tune_ssl.config import Settings, is_import_path
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest, file_digest
 from tune_ssl.imported.architecture import Architecture
 from tune_ssl.imported.checkpoint import Checkpoint, locate
 from tune_ssl.imported.code import Code
 from tune_ssl.imported.vector_file import read_vectors, vector_size
+from tune_ssl.spec.settings import Settings, is_import_path
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tune_ssl.config import Settings
 from tune_ssl.inference.model import Model
+from tune_ssl.spec.settings import Settings
 
 CARD_FILE = "README.md"
 

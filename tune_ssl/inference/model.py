@@ -18,14 +18,14 @@ from tune_ssl.errors import InputError
 from tune_ssl.imported.code import Code
 from tune_ssl.inference.own_encoder import SOURCE_FILE, archived, encoder_for
 from tune_ssl.models.classifier import Classifier
-from tune_ssl.places import local_path
+from tune_ssl.paths import local_path
+from tune_ssl.stages.stage import Network
+from tune_ssl.stages.tasks import build_encoder
 from tune_ssl.tables.columns import joined, text_columns
 from tune_ssl.tables.formats import as_text
 from tune_ssl.tables.table import Table
-from tune_ssl.training.feeds import Feed
 from tune_ssl.training.hardware import detect
-from tune_ssl.trial.stages import Network
-from tune_ssl.trial.tasks import build_encoder
+from tune_ssl.training.loaders import BatchLoader
 
 FORMAT = 3
 CONFIG_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "config.json", "model.safetensors", "tokenizer.json"
@@ -119,10 +119,10 @@ class Model:
         scores = torch.empty(len(texts), len(self.labels), device=self._device)
         if texts:
             examples = Examples.unlabeled(padded(self._token_numbers(texts)))
-            feed = Feed(examples, BATCH_TEXTS, self._device)
-            feed.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
-            for _ in range(feed.steps):
-                batch, served, _ = feed.serve()
+            loader = BatchLoader(examples, BATCH_TEXTS, self._device)
+            loader.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
+            for _ in range(loader.steps):
+                batch, served, _ = loader.next_batch()
                 with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
                     scores[served] = self._classifier.logits(batch).log_softmax(1)
         return scores.cpu().numpy()

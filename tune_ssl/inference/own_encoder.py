@@ -5,10 +5,10 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tune_ssl.catalog import MODELS, PUBLISHED
 from tune_ssl.errors import InputError
 from tune_ssl.imported.code import Code, check_trusted
-from tune_ssl.trial.stages import Network
+from tune_ssl.spec.catalog import MODELS, PUBLISHED
+from tune_ssl.stages.stage import Network
 
 SOURCE_FILE = "encoder-source.zip"
 

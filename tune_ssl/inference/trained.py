@@ -3,17 +3,18 @@
 import contextlib
 from collections.abc import Callable
 
-from tune_ssl.config import DEFAULTS, Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import Model, ModelConfig
+from tune_ssl.spec.settings import DEFAULTS, Settings
+from tune_ssl.stages.arms import arms_of
+from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.runner import TrialRunner
+from tune_ssl.stages.stage import WEIGHTS
+from tune_ssl.stages.trials import TrialGroup, TrialResult
+from tune_ssl.training.config import Hardware
+from tune_ssl.training.executors import restoring_threads
 from tune_ssl.training.hardware import detect
-from tune_ssl.training.record import Hardware
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.claims import Claims
-from tune_ssl.trial.events import Job, Outcome
-from tune_ssl.trial.runner import JobRunner
-from tune_ssl.trial.stages import Stage
 
 
 def arm_alone(settings: Settings, arm: str) -> Settings:
@@ -27,28 +28,23 @@ def trained_model(
 ) -> Model:
     """The arm at its best epoch. A search keeps no classifiers, so unless `confirm` has, it is trained again."""
     dataset = datasets.for_settings(settings)
-
-    def job_on(hardware: Hardware) -> Job:
-        return Job(settings, (settings.seed,), hardware, keep_classifiers=True)
-
-    def stage_of(job: Job) -> Stage:
-        pair = job.pair(settings, settings.seed, dataset)
-        return pair.finetune if arm == "ssl" else pair.supervised
-
-    stage = stage_of(job_on(ran_on))
-    if (entry := cache.read(stage.key)) is None:
+    stage = arms_of(settings, dataset, ran_on)[arm]
+    if (result := cache.read(stage.key, [WEIGHTS])) is None:
         here = detect()
-        job = job_on(
-            ran_on if ran_on.device == here.device and "bf16" not in {ran_on.precision} - {here.precision} else here
-        )
-        note(f"Training seed {settings.seed} again for its weights, on {job.hardware.device}.")
-        stage, error = stage_of(job), None
-        with contextlib.closing(JobRunner(job, dataset, Claims(cache), "export", lanes=2).events()) as events:
+        hardware = ran_on if ran_on.device == here.device and ran_on.precision in ("fp32", here.precision) else here
+        note(f"Training seed {settings.seed} again for its weights, on {hardware.device}.")
+        stage, error = arms_of(settings, dataset, hardware)[arm], None
+        group = TrialGroup(settings, (settings.seed,), hardware, artifacts=(WEIGHTS,))
+        with (
+            restoring_threads(),
+            contextlib.closing(TrialRunner(group, dataset, cache, "export", 2).events()) as events,
+        ):
             for event in events:
-                error = event.error if isinstance(event, Outcome) else None
-                if entry := cache.read(stage.key):
+                error = event.error if isinstance(event, TrialResult) else None
+                if result := cache.read(stage.key, [WEIGHTS]):
                     break  # The other arm may take longer, and is not wanted.
-        if entry is None or not entry.tensors:
+        cache.release_all("export")
+        if result is None or not result.artifacts:
             raise InputError(f"Training it again failed: {error or 'it diverged'}. Try the study's own hardware.")
     config = ModelConfig(
         stage.network,
@@ -60,4 +56,4 @@ def trained_model(
         datasets.corpus.text_columns,
     )
     tokenizer = datasets.tokenized(settings).splitter.standalone(dataset.vocabulary)
-    return Model(config, tokenizer, entry.tensors, dataset.parts.encoder)
+    return Model(config, tokenizer, result.artifacts[WEIGHTS], dataset.parts.encoder)

@@ -66,7 +66,7 @@ class Encoder(nn.Module):
         return WordVectors(self.shape.vocabulary_size, self.shape.embedding_size, self.shape.dropout, self.vector_scale)
 
     def embed(self, batch: Batch) -> Tensor:
-        """(places, embedding_size) word vectors, after dropout."""
+        """(packed, embedding_size) word vectors, after dropout."""
         return self.vectors(batch.packed_tokens, batch.generator)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -74,7 +74,7 @@ class Encoder(nn.Module):
         raise NotImplementedError
 
     def states(self, batch: Batch) -> Tensor:
-        """(places, state_size) the top layer's state at each word. Under `each_way`, both directions'."""
+        """(packed, state_size) the top layer's state at each word. Under `each_way`, both directions'."""
         raise NotImplementedError(f"{type(self).__name__} has the sight '{self.sight}', and so needs a method `states`")
 
     def layers(self) -> list[list[nn.Parameter]]:

@@ -12,25 +12,25 @@ from torch import Tensor
 from tune_ssl.corpus.tokenizing import PAD
 
 CHEAP_PADDING = 256
-"""So many places of padding cost less than another band's calls."""
+"""So many tokens of padding cost less than another band's calls."""
 
 
 @dataclass(frozen=True)
 class Packing:
     """Where each token goes when rows, sorted longest first, are stored position by position.
 
-    A row may be given more places than it has words. The spare ones hold padding and change no result, which
+    A row may be given room for more tokens than it has words. The spare ones hold padding and change no result, which
     lets one packing serve every batch of a CUDA graph.
     """
 
     sizes: list[int]
     """The number of rows that reach each position."""
     starts: Tensor
-    """(positions,) the first place of each position."""
+    """(positions,) the index of each position's first packed token."""
     row: Tensor
-    """(places,) the row of each place."""
+    """(packed,) the row of each packed token."""
     position: Tensor
-    """(places,) the position of each place."""
+    """(packed,) the position of each packed token."""
 
     @classmethod
     def for_lengths(cls, lengths: np.ndarray, device: torch.device) -> "Packing":
@@ -53,7 +53,7 @@ class Packing:
 
 
 def before(values: Tensor, sizes: list[int]) -> Tensor:
-    """For each place past the first position, the value of its row's place before."""
+    """For each packed token past the first position, the value at the token before it in its row."""
     return torch.cat([values[:0], *(piece[:size] for piece, size in zip(values.split(sizes), sizes[1:], strict=False))])
 
 
@@ -73,33 +73,33 @@ class Batch:
         return self.packed(self.tokens)
 
     @cached_property
-    def last_places(self) -> Tensor:
-        """(rows,) the place of each row's last word."""
+    def last_index(self) -> Tensor:
+        """(rows,) the packed index of each row's last word."""
         return self.packing.starts[self.lengths - 1] + torch.arange(len(self.lengths), device=self.lengths.device)
 
     @cached_property
-    def mirrored_places(self) -> Tensor:
-        """(places,) the order that reverses each row's words and leaves its padding last. It is its own inverse."""
+    def mirrored_index(self) -> Tensor:
+        """(packed,) the order that reverses each row's words and leaves its padding last. It is its own inverse."""
         position, length = self.packing.position, self.lengths[self.packing.row]
         return self.packing.starts[torch.where(position < length, length - 1 - position, position)] + self.packing.row
 
     def unpack(self, packed: Tensor) -> Tensor:
-        """(places, features) to (positions, rows, features)."""
+        """(packed, features) to (positions, rows, features)."""
         shape = len(self.packing.sizes), len(self.tokens), packed.shape[1]
         if len(packed) == shape[0] * shape[1]:
             return packed.view(shape)
         return packed.new_zeros(shape).index_put((self.packing.position, self.packing.row), packed)
 
     def padded(self, packed: Tensor) -> Tensor:
-        """(places, features) to (rows, positions, features), with zeros after each text's end."""
+        """(packed, features) to (rows, positions, features), with zeros after each text's end."""
         return self.unpack(packed).transpose(0, 1) * (self.tokens != PAD)[:, :, None]
 
     def packed(self, padded: Tensor) -> Tensor:
-        """(rows, positions, ...) to (places, ...)."""
+        """(rows, positions, ...) to (packed, ...)."""
         return padded[self.packing.row, self.packing.position]
 
     def after(self, token: int) -> "Batch":
-        """With one more token before each text. It takes the first `rows` places."""
+        """With one more token before each text. Those are the first `rows` packed tokens."""
         packing, rows = self.packing, len(self.tokens)
         longer = Packing(
             [rows, *packing.sizes],
@@ -119,9 +119,9 @@ class Batch:
         ]
 
     @cached_property
-    def _band_places(self) -> Tensor:
+    def _band_index(self) -> Tensor:
         starts, counts = self.packing.starts, [rows for rows, _ in self.packing.bands]
-        rows, last = (each[:, None].split(counts) for each in (self.packing.row[: len(self.tokens)], self.last_places))
+        rows, last = (each[:, None].split(counts) for each in (self.packing.row[: len(self.tokens)], self.last_index))
         return torch.cat(
             [
                 torch.where(words, starts[: words.shape[1]] + row, end).flatten()
@@ -130,29 +130,29 @@ class Batch:
         )
 
     def in_bands(self, packed: Tensor) -> list[Tensor]:
-        """(places, ...) to each band's (rows, positions, ...), where a row's last word stands in for its padding.
+        """(packed, ...) to each band's (rows, positions, ...), where a row's last word stands in for its padding.
 
         A layer that needs whole rows then meets little padding, however long the longest text is.
         """
         bands = self.packing.bands
-        pieces = packed.index_select(0, self._band_places).split([rows * positions for rows, positions in bands])
+        pieces = packed.index_select(0, self._band_index).split([rows * positions for rows, positions in bands])
         return [piece.unflatten(0, band) for piece, band in zip(pieces, bands, strict=True)]
 
     def from_bands(self, bands: Sequence[Tensor]) -> Tensor:
         """The inverse of `in_bands`."""
         widths = torch.cat([self.lengths.new_full((rows,), positions) for rows, positions in self.packing.bands])
-        places = (widths.cumsum(0) - widths)[self.packing.row] + self.packing.position
-        return torch.cat([band.flatten(0, 1) for band in bands]).index_select(0, places)
+        index = (widths.cumsum(0) - widths)[self.packing.row] + self.packing.position
+        return torch.cat([band.flatten(0, 1) for band in bands]).index_select(0, index)
 
     def last(self, packed: Tensor) -> Tensor:
-        """(places, features) to (rows, features), at each text's last word."""
-        return packed.index_select(0, self.last_places)
+        """(packed, features) to (rows, features), at each text's last word."""
+        return packed.index_select(0, self.last_index)
 
     def mean(self, packed: Tensor) -> Tensor:
-        """(places, features) to (rows, features), over each text's words."""
+        """(packed, features) to (rows, features), over each text's words."""
         bands = zip(self.in_bands(packed), self.band_words, strict=True)
         return torch.cat([(band * words[:, :, None]).sum(1) for band, words in bands]) / self.lengths[:, None]
 
     def max(self, packed: Tensor) -> Tensor:
-        """(places, features) to (rows, features), over each text's words."""
+        """(packed, features) to (rows, features), over each text's words."""
         return torch.cat([band.max(1).values for band in self.in_bands(packed)])

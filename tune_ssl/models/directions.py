@@ -11,12 +11,12 @@ from tune_ssl.models.batch import Batch
 def read_each_way(forwards: nn.Module, backwards: nn.Module, inputs: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     """Each direction's states, in the order that it read them."""
     sizes = batch.packing.sizes
-    return forwards(inputs, sizes), backwards(inputs.index_select(0, batch.mirrored_places), sizes)
+    return forwards(inputs, sizes), backwards(inputs.index_select(0, batch.mirrored_index), sizes)
 
 
 def side_by_side(ahead: Tensor, back: Tensor, batch: Batch) -> Tensor:
     """Both directions' states at each word."""
-    return torch.cat([ahead, back.index_select(0, batch.mirrored_places)], 1)
+    return torch.cat([ahead, back.index_select(0, batch.mirrored_index)], 1)
 
 
 class Directions(nn.Module):

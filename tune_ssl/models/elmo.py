@@ -26,7 +26,7 @@ class Elmo(Encoder):
 
     def _every_layer(self, batch: Batch) -> list[Tensor]:
         ahead = self.project(self.embed(batch))
-        back, sizes = ahead.index_select(0, batch.mirrored_places), batch.packing.sizes
+        back, sizes = ahead.index_select(0, batch.mirrored_index), batch.packing.sizes
         layers = [torch.cat([ahead, ahead], 1)]
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             ahead, back = forwards(ahead, sizes), backwards(back, sizes)

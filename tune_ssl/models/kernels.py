@@ -26,7 +26,7 @@ def _gru_forward(
     projected, weight, bias, gates, states, start, earlier, rows,
     HIDDEN: tl.constexpr, ROWS: tl.constexpr, UNITS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
-    """One position, whose places begin at `start`. Those of the position before begin at `earlier`."""
+    """One position, whose packed tokens begin at `start`. Those of the position before begin at `earlier`."""
     row = (tl.program_id(1) * ROWS + tl.arange(0, ROWS))[:, None].to(tl.int64)
     unit = (tl.program_id(0) * UNITS + tl.arange(0, UNITS))[None, :]
     inside = (row < rows) & (unit < HIDDEN)
@@ -84,13 +84,13 @@ def _gru_backward(
     of_update = of_state * (previous - candidate) * update * (1 - update)
     of_reset = of_candidate * recalled * reset * (1 - reset)
     tl.store(carried + row * HIDDEN + unit, of_state * update, inside)
-    place = (start + row) * 3 * HIDDEN + unit
-    tl.store(of_x + place, of_reset, inside)
-    tl.store(of_u + place, of_reset, inside)
-    tl.store(of_x + place + HIDDEN, of_update, inside)
-    tl.store(of_u + place + HIDDEN, of_update, inside)
-    tl.store(of_x + place + 2 * HIDDEN, of_candidate, inside)
-    tl.store(of_u + place + 2 * HIDDEN, of_candidate * reset, inside)
+    offset = (start + row) * 3 * HIDDEN + unit
+    tl.store(of_x + offset, of_reset, inside)
+    tl.store(of_u + offset, of_reset, inside)
+    tl.store(of_x + offset + HIDDEN, of_update, inside)
+    tl.store(of_u + offset + HIDDEN, of_update, inside)
+    tl.store(of_x + offset + 2 * HIDDEN, of_candidate, inside)
+    tl.store(of_u + offset + 2 * HIDDEN, of_candidate * reset, inside)
 
 
 def _positions(sizes: list[int]) -> list[tuple[int, int, int, int]]:

@@ -18,7 +18,7 @@ class PackedGru(nn.GRUCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.GRU`."""
 
     def forward(self, inputs: Tensor, sizes: list[int]) -> Tensor:  # type: ignore[override]
-        """(places, input_size) to (places, hidden_size): the state after each token."""
+        """(packed, input_size) to (packed, hidden_size): the state after each token."""
         projected = F.linear(inputs, self.weight_ih, self.bias_ih)
         return recurrence(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)
 
@@ -34,7 +34,7 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, projected: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         hidden = weight.shape[1]
-        # Each place's row of `gates` starts as u, and ends as reset, update and u[2].
+        # Each token's row of `gates` starts as u, and ends as reset, update and u[2].
         gates = torch.empty_like(projected)
         candidates, states = (projected.new_empty(len(projected), hidden) for _ in range(2))
         parts = (

@@ -13,7 +13,7 @@ class PackedLstm(nn.LSTMCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.LSTM`."""
 
     def forward(self, inputs: Tensor, sizes: list[int]) -> Tensor:  # type: ignore[override]
-        """(places, input_size) to (places, hidden_size): the state after each token."""
+        """(packed, input_size) to (packed, hidden_size): the state after each token."""
         projected = F.linear(inputs, self.weight_ih, self.bias_ih + self.bias_hh)
         return _Recurrence.apply(projected, self.weight_hh.to(projected.dtype), sizes)
 

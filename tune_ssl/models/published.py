@@ -39,11 +39,11 @@ class Published(Encoder):
         self.network.set_attn_implementation(ATTENTION)
 
     def make_vectors(self) -> WordVectors:
-        """The network has its own."""
+        """An empty table: a Hugging Face model brings its own embeddings."""
         return WordVectors(1, 0, 0)
 
     def train(self, mode: bool = True) -> Self:
-        """Its own dropout stays off, since it would draw from a generator that all stages share."""
+        """Keep the Hugging Face model in eval mode: its dropout uses the global RNG, which would unpair the arms."""
         self.training = mode
         return self
 

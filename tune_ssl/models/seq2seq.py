@@ -67,7 +67,7 @@ class AttentionDecoder(nn.Module):
         targets = targets[:, : len(batch.packing.sizes)]
         guess, losses, guesses = torch.full_like(targets[:, 0], START), [], []
         for step, target in enumerate(targets.unbind(1), start=1):
-            # A row has no more words to predict than it has places.
+            # A row has no more words to predict than it has packed tokens.
             if (rows := batch.packing.sizes[step - 1]) < len(state):
                 state, guess, memory, memory_energy, padding = (
                     each[:rows] for each in (state, guess, memory, memory_energy, padding)

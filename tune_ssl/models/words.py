@@ -66,8 +66,8 @@ class TiedHead(nn.Module):
         return scores_by_row(logits, targets, rows, batch, self.training)
 
 
-class PlaceHead(nn.Module):
-    """Predicts the words of chosen places: from the states there, or else from the text's features and the position."""
+class TokenHead(nn.Module):
+    """Predicts the words at chosen packed tokens: from their states, or from the text's features and the position."""
 
     def __init__(self, encoder: Encoder, from_states: bool):
         super().__init__()
@@ -77,13 +77,13 @@ class PlaceHead(nn.Module):
             self.text = nn.Linear(encoder.feature_size, size)
             self.positions = nn.Embedding(encoder.shape.width, size)
 
-    def forward(self, encoder: Encoder, batch: Batch, targets: Tensor, places: Tensor) -> Scores:
-        rows = batch.packing.row[places]
+    def forward(self, encoder: Encoder, batch: Batch, targets: Tensor, index: Tensor) -> Scores:
+        rows = batch.packing.row[index]
         if self.from_states:
-            features = encoder.states(batch).index_select(0, places)
+            features = encoder.states(batch).index_select(0, index)
         else:
             text = self.text(encoder(batch)).float().index_select(0, rows)
-            features = F.gelu(text + self.positions(batch.packing.position[places]))
+            features = F.gelu(text + self.positions(batch.packing.position[index]))
         return self.words(encoder, features, targets, rows, batch)
 
 
@@ -97,7 +97,7 @@ def scores_by_row(logits: Tensor, targets: Tensor, rows: Tensor, batch: Batch, t
 
 
 def mean_over_words(values: Tensor, targets: Tensor) -> Tensor:
-    """(rows, count) to (rows,), without the places whose target is padding."""
+    """(rows, count) to (rows,), without the entries whose target is padding."""
     real = (targets != PAD).float()
     return (values * real).sum(1) / real.sum(1).clamp(min=1)
 
@@ -130,8 +130,8 @@ class _WordLoss(torch.autograd.Function):
         probabilities, targets, loss = ctx.saved_tensors
         at_target = (gradient * (-loss).expm1()).to(probabilities.dtype)
         # `scatter_` would pass all of it through fp32 on a CPU.
-        places = torch.arange(0, probabilities.numel(), probabilities.shape[-1], device=targets.device)
-        probabilities.mul_(gradient.to(probabilities.dtype)).view(-1)[places + targets.flatten()] = at_target.flatten()
+        index = torch.arange(0, probabilities.numel(), probabilities.shape[-1], device=targets.device)
+        probabilities.mul_(gradient.to(probabilities.dtype)).view(-1)[index + targets.flatten()] = at_target.flatten()
         return probabilities, None
 
 

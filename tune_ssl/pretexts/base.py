@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tune_ssl.catalog import PretextOptions
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.models.base import SIGHTS, Encoder, Task
+from tune_ssl.spec.catalog import PretextOptions
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,6 @@ class BothWays(Causal):
 
 
 def _neighbours(batch: Batch) -> tuple[Tensor, Tensor]:
-    """For each place past the first position, its row and the place of the word before."""
+    """For each packed token past the first position, its row and the index of the token before."""
     packing, first = batch.packing, len(batch.tokens)
     return packing.row[first:], packing.starts[packing.position[first:] - 1] + packing.row[first:]

@@ -10,7 +10,7 @@ from torch import Tensor
 from tune_ssl.corpus.tokenizing import MASK, PAD, SPECIAL_TOKENS
 from tune_ssl.models.base import Encoder, Scores
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.words import PlaceHead, WordHeads
+from tune_ssl.models.words import TokenHead, WordHeads
 from tune_ssl.pretexts.base import Brief, Pretext
 
 MASKED_SHARE, RANDOM_SHARE = 0.8, 0.1
@@ -24,7 +24,7 @@ class MaskedWords(Pretext):
         both_ways = encoder.sight == "both_ways"
         # A layer for each hidden word, as in the thesis, needs their number to be fixed and small.
         self.head = encoder.word_head() or (
-            PlaceHead(encoder, from_states=both_ways)
+            TokenHead(encoder, from_states=both_ways)
             if both_ways or self.rate or self.count > MOST_HEADS
             else WordHeads(encoder, self.count)
         )
@@ -57,11 +57,11 @@ class MaskedWords(Pretext):
 
     def forward(self, batch: Batch) -> Scores:
         masked, targets, where = self.hide(batch)
-        if not isinstance(self.head, PlaceHead):
+        if not isinstance(self.head, TokenHead):
             return self.head(self.encoder, masked, F.pad(targets, (0, max(0, self.count - targets.shape[1]))))
         # A row's nth target can be a word only if the row is long enough, and the longest rows come first.
         sizes = batch.packing.sizes
         reaching = [sizes[min(int(nth / (self.rate or 1)), len(sizes) - 1)] for nth in range(targets.shape[1])]
-        places = batch.packing.starts[where] + batch.packing.row[: len(where), None]
-        chosen = (torch.cat([each[:rows, nth] for nth, rows in enumerate(reaching)]) for each in (targets, places))
+        index = batch.packing.starts[where] + batch.packing.row[: len(where), None]
+        chosen = (torch.cat([each[:rows, nth] for nth, rows in enumerate(reaching)]) for each in (targets, index))
         return self.head(self.encoder, masked, *chosen)

@@ -7,7 +7,7 @@ import torch
 from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.base import SIGHTS, Encoder, Scores
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.words import PlaceHead
+from tune_ssl.models.words import TokenHead
 from tune_ssl.pretexts.base import Brief, Pretext
 
 
@@ -15,13 +15,13 @@ class Autoencode(Pretext):
     def __init__(self, encoder: Encoder, brief: Brief):
         super().__init__(encoder, brief)
         # From the text's features. The state at a word could simply copy it.
-        self.head = encoder.word_head() or PlaceHead(encoder, from_states=False)
+        self.head = encoder.word_head() or TokenHead(encoder, from_states=False)
 
     def corrupt(self, batch: Batch) -> Batch:
         return batch
 
     def forward(self, batch: Batch) -> Scores:
-        if not isinstance(self.head, PlaceHead):
+        if not isinstance(self.head, TokenHead):
             return self.head(self.encoder, self.corrupt(batch), batch.tokens)
         words = batch.packed_tokens
         return self.head(self.encoder, self.corrupt(batch), words, torch.arange(len(words), device=words.device))

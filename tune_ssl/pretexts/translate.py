@@ -17,7 +17,7 @@ from tune_ssl.pretexts.base import Brief, Pretext
 
 
 class Translate(Pretext):
-    """A row has places for the longer of its two texts, so one packing serves both."""
+    """A row has room for the longer of its two texts, so one packing serves both."""
 
     def __init__(self, encoder: Encoder, brief: Brief):
         super().__init__(encoder, brief)

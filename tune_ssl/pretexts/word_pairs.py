@@ -61,7 +61,7 @@ class WordPairs(Pretext):
         return self.as_centers(words)
 
     def pairs(self, batch: Batch, centers: Tensor) -> Iterator[Pairs]:
-        """`centers` are the vectors of the batch's places."""
+        """`centers` are the vectors of the batch's packed tokens."""
         words = batch.packed_tokens
         bands = (batch.in_bands(each) for each in (words, centers, F.embedding(words, self.contexts)))
         for tokens, center, context, real in zip(*bands, batch.band_words, strict=True):

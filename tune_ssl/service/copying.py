@@ -4,16 +4,16 @@ import io
 import zipfile
 from pathlib import Path
 
+from tune_ssl.cluster.session import scratch_folder
 from tune_ssl.errors import InputError
-from tune_ssl.places import Place
-from tune_ssl.results.locking import locked
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import DESCRIPTION_FILE, REPORT_FILE, TRIAL_TABLES
-from tune_ssl.results.writer import check_is_free
-from tune_ssl.tuning.runtime import scratch_folder
+from tune_ssl.paths import StoragePath
+from tune_ssl.storage.locking import locked
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import DESCRIPTION_FILE, REPORT_FILE, TRIAL_TABLES
+from tune_ssl.storage.writer import check_is_free
 
 
-def archive(study: Place) -> bytes:
+def archive(study: StoragePath) -> bytes:
     """All but the page, which is drawn again from the tables."""
     Results.open(study)
     # The reverse of the order of writing, as in reading a study that runs.
@@ -31,7 +31,7 @@ def archive(study: Place) -> bytes:
     return content.getvalue()
 
 
-def unpack(content: bytes, target: Place) -> None:
+def unpack(content: bytes, target: StoragePath) -> None:
     """An earlier copy is brought up to date. A folder with results that the archive lacks is left alone."""
     with scratch_folder() as scratch, zipfile.ZipFile(io.BytesIO(content)) as packed:
         packed.extractall(scratch)

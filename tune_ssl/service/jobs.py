@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from tune_ssl.errors import InputError
+from tune_ssl.patching import environment
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8265"
 """Where `ray dashboard cluster.yaml` brings the head's Jobs API."""
@@ -37,7 +37,7 @@ class Jobs:
             # Ray would let these variables overrule the address that it is given.
             with (
                 self._explained(),
-                mock.patch.dict(os.environ, {"RAY_ADDRESS": self.address, "RAY_API_SERVER_ADDRESS": self.address}),
+                environment({"RAY_ADDRESS": self.address, "RAY_API_SERVER_ADDRESS": self.address}),
             ):
                 self._client = JobSubmissionClient(self.address)
         except ImportError as error:

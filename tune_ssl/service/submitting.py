@@ -7,15 +7,15 @@ from pathlib import Path
 
 import yaml
 
-from tune_ssl.config import is_import_path
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
 from tune_ssl.imported.checkpoint import checkpoint_files, locate
 from tune_ssl.imported.parts import Imports
-from tune_ssl.places import local_path, without_secrets
-from tune_ssl.space.files import built_in_spaces, find_space
-from tune_ssl.space.space import Space
+from tune_ssl.paths import local_path, without_secrets
+from tune_ssl.spec.settings import is_import_path
+from tune_ssl.spec.space import Space
+from tune_ssl.spec.space_files import built_in_spaces, find_space
 from tune_ssl.tables.files import visible_files
 from tune_ssl.tuning.request import STUDIES_VARIABLE, Request
 
@@ -57,6 +57,8 @@ def _imported_files(space: Space) -> Iterator[tuple[Path, Path]]:
 
 def pack(request: Request, folder: Path) -> tuple[str, str]:
     """Copy the request's local files into `folder`. Return the study's name, and the command that uses them."""
+    if request.hooks:
+        raise InputError(f"{request.hooks[0]}= can't be submitted. Call search on the cluster's head, or leave it out.")
     copies: list[tuple[Path, Path]] = []
 
     def shipped(source: object, name: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tune_ssl.errors import InputError
-from tune_ssl.places import is_path, local_path
+from tune_ssl.paths import is_path, local_path
 from tune_ssl.tables.delimited import Dialect
 
 BY_FILE = ("encoding", "separator", "quote")

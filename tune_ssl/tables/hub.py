@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-from unittest import mock
 
 from tune_ssl.errors import InputError
-from tune_ssl.places import local_path
+from tune_ssl.patching import replaced
+from tune_ssl.paths import local_path
 
 REACH_SECONDS = 5
 _ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?(?:@([\w./-]+))?")
@@ -45,7 +45,10 @@ class HubDataset:
         obstacle = None if self.is_local else hub_obstacle(HfApi().dataset_info, self.id, self.revision)
         try:
             # Offline, `datasets` reads an earlier download or fails at once, where it would retry for minutes.
-            with mock.patch.multiple(datasets.config, HF_HUB_OFFLINE=bool(obstacle), HF_UPDATE_DOWNLOAD_COUNTS=False):
+            with (
+                replaced(datasets.config, "HF_HUB_OFFLINE", bool(obstacle)),
+                replaced(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False),
+            ):
                 return dict(datasets.load_dataset(self.id, self.config, revision=self.revision))
         except Exception as error:
             raise InputError(

@@ -2,7 +2,7 @@
 
 import torch
 
-from tune_ssl.training.record import Hardware
+from tune_ssl.training.config import Hardware
 
 
 def detect(precision: str = "auto") -> Hardware:

@@ -3,25 +3,25 @@
 from torch import Tensor
 
 from tune_ssl.models.base import Task
-from tune_ssl.training.record import Schedule
+from tune_ssl.training.config import TrainConfig
 
 
-class Rates:
-    def __init__(self, task: Task, schedule: Schedule):
+class LearningRates:
+    def __init__(self, task: Task, config: TrainConfig):
         layers = task.encoder.layers()
         # The classifier, like all else outside the encoder's layers, has depth 0, and the embedding the greatest.
         depths: dict[Tensor, int] = {each: len(layers) - up for up, layer in enumerate(layers) for each in layer}
-        deepest = {None: len(layers), "embedding": len(layers) - 1, "encoder": 0}[schedule.freeze]
-        self._schedule = schedule
+        deepest = {None: len(layers), "embedding": len(layers) - 1, "encoder": 0}[config.freeze]
+        self._config = config
         self._depths: dict[Tensor, int] = {
             each: depths.get(each, 0)
             for each in task.parameters()
             if each.requires_grad and depths.get(each, 0) <= deepest
         }
-        self.last_thaw = deepest * (schedule.unfreeze_every or 0)
+        self.last_thaw = deepest * (config.unfreeze_every or 0)
         """From this many epochs on, nothing changes."""
 
     def after(self, epochs: int) -> dict[Tensor, float]:
         """The learning rate of each parameter that learns once so many epochs are done."""
-        lr, decay, every = self._schedule.lr, self._schedule.layer_lr_decay, self._schedule.unfreeze_every or 0
+        lr, decay, every = self._config.lr, self._config.layer_lr_decay, self._config.unfreeze_every or 0
         return {each: lr * decay**depth for each, depth in self._depths.items() if depth * every <= epochs}

@@ -4,12 +4,12 @@ import functools
 import math
 from dataclasses import replace
 
-from tune_ssl.config import Settings
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.pretext_text import TooLittleText
-from tune_ssl.space.axis import Axis
-from tune_ssl.space.space import Design, Space
-from tune_ssl.trial.conflicts import conflict
+from tune_ssl.spec.axis import Axis
+from tune_ssl.spec.settings import Settings
+from tune_ssl.spec.space import Design, Space
+from tune_ssl.stages.conflicts import conflict
 
 STEPS_AN_EPOCH = 30
 BATCH_SIZES = 16, 512

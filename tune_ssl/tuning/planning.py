@@ -1,20 +1,28 @@
 """A search's size and cost, worked out without running it."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from tune_ssl.config import Settings
+from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.trial.cache import StageCache
-from tune_ssl.trial.events import RUNG_FACTOR, Job, rung_epochs
-from tune_ssl.trial.stages import Stage
-from tune_ssl.tuning.agenda import Agenda
-from tune_ssl.tuning.shares import Share, check_fits, share_out
-from tune_ssl.tuning.site import Site, beside_a_survey
+from tune_ssl.stages.arms import stages_of
+from tune_ssl.stages.cache import StageCache, file_names
+from tune_ssl.stages.costs import likely_epochs, memory_bytes, usual_epoch_seconds
+from tune_ssl.stages.stage import Stage
+from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup
+from tune_ssl.tuning.request import Request
+from tune_ssl.tuning.state import SearchState
 
 START_SECONDS = 12
 """Starting Ray and its workers."""
 STAGE_SECONDS = 0.05
 """Building a network, and storing its result."""
+
+Work = list[tuple[TrialGroup, Dataset, dict[Stage, tuple[int, bool]]]]
+"""Each group to run, with its dataset and the stages that neither the cache nor an earlier group has.
+
+With each stage go the epochs that an earlier rung has trained of it, and whether pruning may spare it.
+"""
 
 
 @dataclass(frozen=True)
@@ -46,100 +54,106 @@ class Plan:
     precision: str
 
 
-class Planner:
-    def __init__(self, agenda: Agenda, site: Site):
-        self._agenda, self.machine = agenda, site.machine
-        self.site = replace(site, hardware=agenda.hardware(site.hardware))
-        self._cached = StageCache(agenda.request.cache_folder).finished_keys()
-        self.jobs = [self.job(planned.settings, agenda.ledger.missing_seeds(planned)) for planned in agenda.unfinished]
-        self._to_train: list[dict[Stage, int]] = []
-        """For each job, the stages that neither the cache nor an earlier job has, with their epochs."""
-        self._datasets: dict[Stage, Dataset] = {}
-        for job in self.jobs:
-            fresh = {stage: epochs for stage, epochs in self._stages(job).items() if stage not in self._datasets}
-            self._to_train.append({stage: epochs for stage, epochs in fresh.items() if stage.key not in self._cached})
-            self._datasets |= dict.fromkeys(fresh, agenda.datasets.for_settings(job.settings))
-        for stage in (stage for stages in self._to_train for stage in stages):
-            check_fits(stage, self._datasets[stage], self.machine)
-        largest = max((stage.memory(dataset) for stage, dataset in self._datasets.items()), default=0)
-        self.share: Share = share_out(self.machine, agenda.request, max(1, len(self.jobs)), largest)
-        self.job_seconds: dict[str, float] = {}
-        """By configuration. Filled by `plan`."""
-        if site.is_cluster:  # Other studies may hold the cores that look spare.
-            self.share = replace(self.share, spare_lanes=0, gpus=beside_a_survey(self.share.gpus))
-
-    def job(self, settings: Settings, seeds: tuple[int, ...]) -> Job:
-        agenda = self._agenda
-        may_be_pruned = agenda.request.asha and not agenda.ledger.survived(settings.configuration_id)
-        return Job(
-            settings, seeds, self.site.hardware, rung_epochs(settings) if may_be_pruned else {}, agenda.keep_classifiers
-        )
-
-    def _stages(self, job: Job) -> dict[Stage, int]:
-        """A job's stages, each with the epochs that an earlier rung has already trained of it."""
-        dataset = self._agenda.datasets.for_settings(job.settings)
-        stages: dict[Stage, int] = {}
-        for seed in job.seeds:
+def pending_work(state: SearchState, cluster: Cluster) -> Work:
+    hardware, files = state.hardware(cluster.hardware), set(StageCache(state.request.cache_folder).files())
+    work: Work = []
+    for group in (state.group(configuration, hardware) for configuration in state.unfinished):
+        dataset, stages = state.datasets.for_settings(group.settings), dict[Stage, tuple[int, bool]]()
+        for seed in group.seeds:
             trained = 0
-            for settings in job.levels.values():
-                pair = job.pair(settings, seed, dataset)
-                stages |= {stage: trained if stage.pretext else 0 for stage in pair}
-                trained = pair.pretrain.schedule.epochs if pair.pretrain else 0
-        return stages
+            for level in group.levels:
+                for last in group.arms(seed, dataset, level).values():
+                    for stage in _to_train(last, group.artifacts, files):
+                        stages[stage] = 0 if stage is last else trained, level != group.levels[0]
+                trained = group.rungs.get(level, 0)
+        work.append((group, dataset, stages))
+    return work
 
-    def plan(self, untimed_seconds: float = 0) -> Plan:
-        """Timing steps takes seconds. A search that seems shorter than `untimed_seconds` goes by a guess."""
-        agenda, request = self._agenda, self._agenda.request
-        datasets = {stage: self._datasets[stage] for stages in self._to_train for stage in stages}
-        estimates = self._estimates({stage: stage.usual_epoch_seconds(dataset) for stage, dataset in datasets.items()})
-        if self._elapsed([each[1] for each in estimates]) > untimed_seconds:
-            estimates = self._estimates(self.site.epoch_seconds(datasets))
-        self.job_seconds |= {
-            job.settings.configuration_id: each[1] for job, each in zip(self.jobs, estimates, strict=True)
-        }
-        soonest, likely, latest = (self._elapsed([each[case] for each in estimates]) for case in range(3))
 
-        every = {
-            stage.key for each in agenda.configurations for stage in self._stages(self.job(each.settings, each.seeds))
-        }
-        return Plan(
-            space=agenda.space.name,
-            algorithm=request.chosen_algorithm + " with ASHA" * request.asha,
-            data=agenda.corpus.name,
-            quick=agenda.quick,
-            configurations=len(agenda.configurations),
-            trials=agenda.trials,
-            named_trials=agenda.space.named_trials() if request.chosen_algorithm == "grid" else agenda.trials,
-            trials_to_run=agenda.trials_to_run,
-            left_out={reason: len(names) for reason, names in agenda.left_out.items()},
-            changed=agenda.changed,
-            stages=len(every),
-            cached_stages=len(every & self._cached),
-            seconds=likely,
-            seconds_range=(soonest, latest),
-            hardware=str(self.machine),
-            device=self.site.hardware.device,
-            precision=self.site.hardware.precision,
-        )
+def _to_train(stage: Stage, artifacts: Collection[str], files: set[str]) -> Iterator[Stage]:
+    """The stages of an arm that the cache's `files` lack, which are then counted among them."""
+    is_missing = not files.issuperset(needed := file_names(stage.key, artifacts))
+    files.update(needed)
+    if stage.parent:
+        yield from _to_train(stage.parent, stage.parent_artifacts if is_missing else (), files)
+    if is_missing:
+        yield stage
 
-    def _estimates(self, an_epoch: dict[Stage, float]) -> list[list[float]]:
-        return [self._estimate(job, stages, an_epoch) for job, stages in zip(self.jobs, self._to_train, strict=True)]
 
-    def _estimate(self, job: Job, stages: dict[Stage, int], an_epoch: dict[Stage, float]) -> list[float]:
-        """A job's seconds of training: the fewest, a guess, and the most."""
-        first_rung, seconds = min(job.rungs.values(), default=None), [0.0] * 3
-        for stage, trained in stages.items():
-            pretraining = stage if stage.pretext else stage.start
-            may_be_pruned = first_rung and pretraining and pretraining.schedule.epochs > first_rung
-            for case, odds in enumerate((0, 1 / RUNG_FACTOR, 1) if may_be_pruned else (1, 1, 1)):
-                seconds[case] += odds * (STAGE_SECONDS + max(0, stage.likely_epochs[case] - trained) * an_epoch[stage])
-        return seconds
+def size_trials(request: Request, cluster: Cluster, work: Work) -> TrialResources:
+    """Each configuration's part of the cluster. A stage that fits on no node is refused."""
+    stages = [(stage, dataset) for _, dataset, to_train in work for stage in to_train]
+    for stage, dataset in stages:
+        cluster.check_fits(stage, dataset)
+    largest = max((memory_bytes(stage, dataset) for stage, dataset in stages), default=0)
+    return cluster.divide(max(1, len(work)), largest, request.cpus_per_trial, request.gpus_per_trial)
 
-    def _elapsed(self, job_seconds: list[float]) -> float:
-        if not job_seconds:
-            return 0.0
-        arms = sum(2 * len(job.seeds) for job in self.jobs)
-        at_once = self.machine.nodes * self.machine.gpus or min(arms, self.share.slots * self.share.lanes)
-        # No number of cores shortens a pretraining and its fine-tune, which are most of a trial.
-        longest_arm = max(0.8 * seconds / len(job.seeds) for job, seconds in zip(self.jobs, job_seconds, strict=True))
-        return round(START_SECONDS + max(sum(job_seconds) / at_once, longest_arm), 1)
+
+def make_plan(
+    state: SearchState, cluster: Cluster, work: Work, resources: TrialResources, untimed_seconds: float = 0
+) -> tuple[Plan, dict[str, float]]:
+    """The plan, and the likely seconds of each configuration by its id.
+
+    Timing steps takes seconds itself, so a search that seems shorter than `untimed_seconds` goes by typical speeds.
+    """
+    datasets = {stage: dataset for _, dataset, stages in work for stage in stages}
+    seconds = _group_seconds(work, {stage: usual_epoch_seconds(stage, each) for stage, each in datasets.items()})
+    if _elapsed(work, seconds[1], cluster, resources) > untimed_seconds:
+        from tune_ssl.stages.timing import epoch_seconds
+
+        seconds = _group_seconds(work, (cluster.time_on_worker or epoch_seconds)(datasets))
+    soonest, likely, latest = (_elapsed(work, case, cluster, resources) for case in seconds)
+
+    request, hardware = state.request, work[0][0].hardware if work else cluster.hardware
+    groups = (replace(state.group(each, hardware), seeds=each.seeds) for each in state.configurations)
+    every = {key for group in groups for key in _stage_keys(group, state.datasets.for_settings(group.settings))}
+    files, trials = StageCache(request.cache_folder).files(), sum(len(each.seeds) for each in state.configurations)
+    plan = Plan(
+        space=state.space.name,
+        algorithm=request.chosen_algorithm + (" with ASHA" if request.asha else ""),
+        data=state.corpus.name,
+        quick=state.description["quick"],
+        configurations=len(state.configurations),
+        trials=trials,
+        named_trials=state.space.named_trials() if request.chosen_algorithm == "grid" else trials,
+        trials_to_run=sum(len(group.seeds) for group, _, _ in work),
+        left_out={reason: len(names) for reason, names in state.left_out.items()},
+        changed=state.changed,
+        stages=len(every),
+        cached_stages=sum(file_names(key)[0] in files for key in every),
+        seconds=likely,
+        seconds_range=(soonest, latest),
+        hardware=str(cluster),
+        device=hardware.device,
+        precision=hardware.precision,
+    )
+    return plan, {group.id: each for (group, _, _), each in zip(work, seconds[1], strict=True)}
+
+
+def _stage_keys(group: TrialGroup, dataset: Dataset) -> Iterator[str]:
+    arms = (group.arms(seed, dataset, level) for seed in group.seeds for level in group.levels)
+    return (stage.key for each in arms for stage in stages_of(each).values())
+
+
+def _group_seconds(work: Work, epoch_seconds: dict[Stage, float]) -> list[list[float]]:
+    """Three lists of each group's seconds of training: the fewest, a guess, and the most."""
+
+    def seconds(case: int, stage: Stage, trained: int, may_be_pruned: bool) -> float:
+        odds = (0, 1 / RUNG_FACTOR, 1)[case] if may_be_pruned else 1
+        return odds * (STAGE_SECONDS + max(0, likely_epochs(stage)[case] - trained) * epoch_seconds[stage])
+
+    return [
+        [sum(seconds(case, stage, *rest) for stage, rest in stages.items()) for _, _, stages in work]
+        for case in range(3)
+    ]
+
+
+def _elapsed(work: Work, group_seconds: list[float], cluster: Cluster, resources: TrialResources) -> float:
+    """The time on the clock, with stages side by side."""
+    if not work:
+        return 0.0
+    seeds = [len(group.seeds) for group, _, _ in work]
+    at_once = cluster.nodes * cluster.gpus or min(2 * sum(seeds), resources.concurrency * resources.parallel_stages)
+    # No number of cores shortens a pretraining and its fine-tune, which are most of a trial.
+    longest_arm = max(0.8 * seconds / count for seconds, count in zip(group_seconds, seeds, strict=True))
+    return round(START_SECONDS + max(sum(group_seconds) / at_once, longest_arm), 1)

@@ -1,30 +1,51 @@
-"""Ray's ASHA over the levels of pretraining, knowing the rungs that earlier searches recorded."""
+"""Stopping poor configurations at the rungs of their pretraining, by ASHA or by a user's own Tune scheduler."""
 
 from types import SimpleNamespace
 from typing import Any
 
-from ray.tune.schedulers import ASHAScheduler
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler, TrialScheduler
 
-from tune_ssl.results.reader import Results
-from tune_ssl.results.schema import OBJECTIVES, settings_of
-from tune_ssl.trial.events import FULL_LEVEL, RUNG_FACTOR, rung_epochs
+from tune_ssl.stages.trials import FULL_LEVEL, RUNG_FACTOR, rung_epochs
+from tune_ssl.storage.reader import Results
+from tune_ssl.storage.schema import SCORE_SIGNS, settings_of
+
+WORST_SCORE = -1e9
+"""Stands in for the score of a rung with a diverged or failed seed, since Tune's schedulers never stop a NaN."""
 
 
-def asha_scheduler(study: Results | None, objective: str, rerun: set[str]) -> ASHAScheduler:
-    """The configurations in `rerun` will report their rungs again, so they are not counted twice."""
-    scheduler = ASHAScheduler("level", "score", "max", max_t=FULL_LEVEL, grace_period=1, reduction_factor=RUNG_FACTOR)
+class RungScheduler(FIFOScheduler):
+    """Shows a scheduler only the results at rungs, with the level as their `training_iteration`. It never pauses."""
+
+    def __init__(self, scheduler: Any, objective: str):
+        super().__init__()
+        self._scheduler = scheduler
+        # Each call is ignored by a scheduler that has that value already.
+        scheduler.set_search_properties(objective, None)
+        scheduler.set_search_properties(None, "max" if SCORE_SIGNS[scheduler.metric] > 0 else "min")
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        self._scheduler.on_trial_add(tune_controller, trial)
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if "level" not in result:
+            return TrialScheduler.CONTINUE
+        worst = {name: sign * WORST_SCORE for name, sign in SCORE_SIGNS.items()}
+        numbers = {name: value for name, value in result.items() if isinstance(value, int | float)}
+        rung = worst | numbers | {"training_iteration": result["level"]}
+        stops = self._scheduler.on_trial_result(tune_controller, trial, rung) == TrialScheduler.STOP
+        return TrialScheduler.STOP if stops else TrialScheduler.CONTINUE
+
+
+def asha_scheduler(study: Results | None, objective: str, rerun: set[str]) -> RungScheduler:
+    """ASHA, told of the study's rungs. The configurations in `rerun` will report theirs again, and are left out."""
+    scheduler = RungScheduler(ASHAScheduler(max_t=FULL_LEVEL, grace_period=1, reduction_factor=RUNG_FACTOR), objective)
     if study is None:
         return scheduler
     scores = study.rungs.groupby(["configuration_id", "pretrain_epochs"])[objective].mean().dropna()
-    controller: Any = None
     for row in study.trials.drop_duplicates("configuration_id").to_dict("records"):
-        name = row["configuration_id"]
-        if name in rerun:
-            continue
-        earlier: Any = SimpleNamespace(trial_id=name)
-        scheduler.on_trial_add(controller, earlier)
-        for level, epochs in rung_epochs(settings_of(row)).items():
-            if (name, epochs) in scores.index:
-                score = OBJECTIVES[objective] * scores[name, epochs]
-                scheduler.on_trial_result(controller, earlier, {"level": level, "score": score})
+        if (name := row["configuration_id"]) not in rerun:
+            scheduler.on_trial_add(None, earlier := SimpleNamespace(trial_id=name))
+            for level, epochs in rung_epochs(settings_of(row)).items():
+                if (name, epochs) in scores.index:
+                    scheduler.on_trial_result(None, earlier, {"level": level, objective: scores[name, epochs]})
     return scheduler

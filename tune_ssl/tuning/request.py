@@ -9,19 +9,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tune_ssl.catalog import PRESETS
-from tune_ssl.corpus.options import DataOptions
+from tune_ssl.corpus.options import DataOptions, several
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
-from tune_ssl.places import Place, is_path, local_path, without_secrets
-from tune_ssl.results.schema import OBJECTIVES, SPACE_IN_MEMORY
-from tune_ssl.space.axis import Axis, parse_axis, parse_count
-from tune_ssl.space.files import MAX_SEEDS, built_in_spaces, load_space
-from tune_ssl.space.space import ALGORITHMS, MAX_TRIALS, Space
+from tune_ssl.paths import StoragePath, is_path, local_path, without_secrets
+from tune_ssl.spec.axis import Axis, parse_axis, parse_count
+from tune_ssl.spec.catalog import PRESETS
+from tune_ssl.spec.space import ALGORITHMS, MAX_TRIALS, Space
+from tune_ssl.spec.space_files import MAX_SEEDS, built_in_spaces, load_space
+from tune_ssl.storage.schema import OBJECT_IN_MEMORY, OBJECTIVES, SPACE_IN_MEMORY
 
 STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
 CACHE_NAME = ".cache"
 PRECISIONS = ("auto", "fp32", "bf16")
+LOGGERS = ("tensorboard", "mlflow", "wandb")
+HOOKS = ("callbacks", "sampler", "searcher", "scheduler")
+"""The options that take objects of Tune or Optuna, and so exist in Python alone."""
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -40,25 +43,42 @@ class Request:
     search_seed: int = 0
     time_budget: str | float | None = None
     seeds: int | None = None
-    study: str | Path | Place | None = None
-    cache: str | Path | Place | None = None
+    study: str | Path | StoragePath | None = None
+    cache: str | Path | StoragePath | None = None
     address: str | None = None
     precision: str = "auto"
     cpus_per_trial: int | None = None
     gpus_per_trial: float | None = None
+    log_to: tuple[str, ...] = ()
+    callbacks: tuple[Any, ...] = ()
+    sampler: Any = None
+    searcher: Any = None
+    scheduler: Any = None
+    from_python: bool = False
+    """No option: whether `search` was called from Python, and should advise in Python."""
 
     @classmethod
-    def of(cls, space: str | Path | Mapping[str, Any], options: Mapping[str, Any]) -> "Request":
-        names = [*(option.name for option in fields(cls)[2:]), *DataOptions.names()]
+    def of(
+        cls, space: str | Path | Mapping[str, Any], options: Mapping[str, Any], from_python: bool = False
+    ) -> "Request":
+        names = [*(option.name for option in fields(cls)[2:-1]), *DataOptions.names()]
         if stray := [name for name in options if name not in names]:
             raise InputError(f"{unknown('option', stray[0], names)} Settings go in set={{...}}.")
         own = {name: value for name, value in options.items() if name not in DataOptions.names() and value is not None}
-        return cls(space, DataOptions.of(options), **own)
+        own |= {name: several(own.get(name)) for name in ("log_to", "callbacks")}
+        return cls(space, DataOptions.of(options), **own, from_python=from_python)
 
     def __post_init__(self) -> None:
         for kind, valid in ("algorithm", ALGORITHMS), ("objective", tuple(OBJECTIVES)), ("precision", PRECISIONS):
             if getattr(self, kind) not in (None, *valid):
                 raise InputError(unknown(kind, getattr(self, kind), valid))
+        if stray := [name for name in self.log_to if name not in LOGGERS]:
+            raise InputError(unknown("logger", stray[0], LOGGERS))
+        if self.asha and self.scheduler:
+            raise InputError("asha and scheduler both choose a scheduler. Give one of them.")
+        algorithm = None if self.sampler and self.algorithm == "optuna" else self.algorithm
+        if sum(map(bool, (algorithm, self.sampler, self.searcher))) > 1:
+            raise InputError("algorithm, sampler and searcher each choose how to search. Give one of them.")
         for name, most in ("samples", MAX_TRIALS), ("seeds", MAX_SEEDS), ("cpus_per_trial", 4096):
             if getattr(self, name) is not None:
                 parse_count(_flag(name), getattr(self, name), most)
@@ -84,7 +104,7 @@ class Request:
 
     @property
     def space_digest(self) -> str:
-        """Of what the space says, before any option. A built-in one is the same in every release."""
+        """A hash of what the space says, before any option. A built-in one is the same in every release."""
         is_built_in = isinstance(self.space, str) and self.space in built_in_spaces()
         return str(self.space) if is_built_in else digest(self._given_space.as_written()["include"])[:12]
 
@@ -101,19 +121,30 @@ class Request:
 
     @property
     def chosen_algorithm(self) -> str:
+        if self.searcher or self.sampler:
+            return "searcher" if self.searcher else "optuna"
         return self.algorithm or self.resolved_space.algorithm
+
+    @property
+    def hooks(self) -> list[str]:
+        """The names of the `HOOKS` that are given."""
+        return [name for name in HOOKS if getattr(self, name)]
+
+    @property
+    def prunes(self) -> bool:
+        return bool(self.asha or self.scheduler)
 
     @property
     def sample_count(self) -> int:
         return int(self.samples or self.resolved_space.samples)
 
     @cached_property
-    def study_folder(self) -> Place:
-        return Place.of(self.study) if self.study else studies_root() / self.resolved_space.name
+    def study_folder(self) -> StoragePath:
+        return StoragePath.of(self.study) if self.study else studies_root() / self.resolved_space.name
 
     @cached_property
-    def cache_folder(self) -> Place:
-        return Place.of(self.cache) if self.cache else self.study_folder.parent / CACHE_NAME
+    def cache_folder(self) -> StoragePath:
+        return StoragePath.of(self.cache) if self.cache else self.study_folder.parent / CACHE_NAME
 
     @cached_property
     def budget_seconds(self) -> float | None:
@@ -135,17 +166,18 @@ class Request:
         words = ["search", "--space", space, *values["data"].words()]
         for name, given in self.set.items():
             words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]
-        for option in fields(self):
-            if option.name not in ("space", "data", "set") and (value := values[option.name]) != option.default:
-                words += [_flag(option.name)] if value is True else [_flag(option.name), without_secrets(str(value))]
+        for option in fields(self)[3:-1]:
+            if (value := values[option.name]) != option.default:
+                for each in [OBJECT_IN_MEMORY] if option.name in HOOKS else several(value):
+                    words += [_flag(option.name)] if each is True else [_flag(option.name), without_secrets(str(each))]
         return words
 
     def command(self) -> str:
         return shlex.join(["tune-ssl", *self.words()])
 
 
-def studies_root() -> Place:
-    return Place.of(os.environ.get(STUDIES_VARIABLE) or "studies")
+def studies_root() -> StoragePath:
+    return StoragePath.of(os.environ.get(STUDIES_VARIABLE) or "studies")
 
 
 def _flag(name: str) -> str:

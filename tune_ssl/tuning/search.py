@@ -1,194 +1,141 @@
 """A search from start to end: plan it, start Ray, run what the study lacks, and leave the folder whole."""
 
 import contextlib
-import logging
+import math
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-from unittest import mock
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
-from tune_ssl.corpus.summary import missing_head, notes_on
-from tune_ssl.errors import StorageError
-from tune_ssl.places import Place
-from tune_ssl.results.locking import locked
-from tune_ssl.results.schema import LOG_FILE
-from tune_ssl.results.superseding import set_aside
-from tune_ssl.results.writer import StudyWriter
-from tune_ssl.tuning.agenda import Agenda
-from tune_ssl.tuning.interrupts import Interrupts
-from tune_ssl.tuning.planning import Plan, Planner
-from tune_ssl.tuning.proposers import Proposer
-from tune_ssl.tuning.references import start_on_references, update_references
-from tune_ssl.tuning.runtime import find_cluster, ray_session, scratch_folder
-from tune_ssl.tuning.site import beside_a_survey, connected_to_a_cluster, survey_cluster, this_machine
-from tune_ssl.tuning.tracker import Snapshot, Tracker
-from tune_ssl.wording import count
+from tune_ssl.cluster.resources import Cluster
+from tune_ssl.cluster.session import find_cluster, logging_to, ray_session, scratch_folder
+from tune_ssl.cluster.survey import connected_to_a_cluster, survey_cluster
+from tune_ssl.paths import StoragePath
+from tune_ssl.storage.locking import locked
+from tune_ssl.storage.schema import LOG_FILE
+from tune_ssl.storage.superseding import set_aside
+from tune_ssl.storage.writer import StudyWriter
+from tune_ssl.tuning.planning import Plan, make_plan, pending_work, size_trials
+from tune_ssl.tuning.references import start_references, update_references
+from tune_ssl.tuning.state import SearchState
 
 if TYPE_CHECKING:
-    from tune_ssl.tuning.desk import DeskClient
+    from tune_ssl.reporting.terminal.progress import ProgressDisplay
 
 UNTIMED_SECONDS = 180
+"""A search that seems shorter than this starts without timing its steps."""
 
 
-class Observer(Protocol):
-    def note(self, text: str) -> None: ...
-
-    def planned(self, plan: Plan) -> None: ...
-
-    def progressed(self, snapshot: Snapshot) -> None: ...
-
-
-class Ending(NamedTuple):
-    failed: int
-    not_run: int
-    """Trials that the time budget left out."""
-    changed: bool = True
-
-
-def make_plan(agenda: Agenda, observer: Observer) -> Plan:
-    request, _ = agenda.request, agenda.datasets
-    address = find_cluster(request.address)
-    if not address and not connected_to_a_cluster():
-        return Planner(agenda, this_machine(request.precision)).plan()
-    with scratch_folder() as scratch, _chatter_to(Place.of(scratch / LOG_FILE), scratch), ray_session(address):
-        return Planner(agenda, survey_cluster(request.precision, observer.note, lambda: False)).plan()
-
-
-def run_search(agenda: Agenda, observer: Observer) -> Ending:
-    """Run the trials that the study lacks. Interrupted, it saves what has finished and raises `KeyboardInterrupt`."""
-    request = agenda.request
-    deadline = agenda.began + (request.budget_seconds or float("inf"))
-    address = None
-    if agenda.unfinished:
-        # Settings that the data can't meet, and a cluster that isn't there, are refused before a folder is made.
-        _, address = agenda.datasets, find_cluster(request.address)
-    with locked(request.study_folder) as check_lock, contextlib.ExitStack() as stack:
-        agenda.read_study()  # Another search may have ended since.
-        if not agenda.unfinished:
-            if reranked := bool(agenda.study and agenda.study.description["objective"] != request.objective):
-                StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
-            return Ending(0, 0, changed=update_references(agenda) or reranked)
-        for note in _notes(agenda):
-            observer.note(note)
-        interrupts, scratch = stack.enter_context(Interrupts()), stack.enter_context(scratch_folder())
-        # What this machine can't run is refused before the study changes. A cluster has to be asked first.
-        on_a_cluster = address or connected_to_a_cluster()
-        planner = None if on_a_cluster else Planner(agenda, this_machine(request.precision))
-        if agenda.study and agenda.changed:
-            copy = set_aside(agenda.study)
-            observer.note(f"The study as it was is kept in {copy}.")
-        writer = StudyWriter(request.study_folder, agenda.description, agenda.study, check_lock)
-        stack.enter_context(_chatter_to(request.study_folder / LOG_FILE, scratch))
-
-        def should_stop() -> bool:
-            return interrupts.requested or time.monotonic() > deadline
-
-        if planner is None:
+def plan_search(state: SearchState, display: "ProgressDisplay") -> Plan:
+    state.check_runnable()
+    address, precision = find_cluster(state.request.address), state.request.precision
+    with contextlib.ExitStack() as stack:
+        if address or connected_to_a_cluster():
+            scratch = stack.enter_context(scratch_folder())
+            stack.enter_context(logging_to(StoragePath.of(scratch / LOG_FILE), scratch))
             stack.enter_context(ray_session(address))
-            interrupts.listen()
-            planner = Planner(agenda, survey_cluster(request.precision, observer.note, lambda: interrupts.requested))
-        # Timing the plan's steps, fitting the references and starting Ray each take seconds.
-        planning = stack.enter_context(ThreadPoolExecutor(1)).submit(planner.plan, UNTIMED_SECONDS)
-        references = start_on_references(agenda)
-        stack.enter_context(ray_session(cpus=planner.machine.cpus, gpus=planner.machine.gpus))
-        interrupts.listen()
-        from tune_ssl.tuning.desk import DeskClient
+            cluster = survey_cluster(precision, display.note, lambda: False)
+        else:
+            cluster = Cluster.local(precision)
+        work = pending_work(state, cluster)
+        return make_plan(state, cluster, work, size_trials(state.request, cluster, work))[0]
 
-        with DeskClient.open(request.cache_folder) as desk:  # It starts while Tune loads.
-            ending = _run_rounds(agenda, planner, planning, desk, writer, observer, scratch, should_stop)
+
+def run_search(state: SearchState, display: "ProgressDisplay") -> bool:
+    """Run the trials that the study lacks, and say whether the study changed.
+
+    When interrupted, it saves what has finished and raises `KeyboardInterrupt`.
+    """
+    request, address = state.request, None
+    if state.unfinished:  # What can't run is refused before a folder is made.
+        state.check_runnable()
+        if request.hooks or request.log_to:
+            from tune_ssl.tuning.hooks import check_hooks
+
+            check_hooks(request)
+        address = find_cluster(request.address)
+    with locked(request.study_folder) as check_lock:
+        state.read_study()  # Another search may have ended since.
+        if state.unfinished:
+            _run_trials(state, address, check_lock, display)
+            return True
+        if is_reranked := bool(state.study and state.study.description["objective"] != request.objective):
+            StudyWriter(request.study_folder, state.description, state.study, check_lock)
+        return update_references(state) or is_reranked
+
+
+def _run_trials(
+    state: SearchState, address: str | None, check_lock: Callable[[], None], display: "ProgressDisplay"
+) -> None:
+    request, interrupted = state.request, threading.Event()
+
+    def should_stop() -> bool:
+        return interrupted.is_set() or time.monotonic() > state.began + (request.budget_seconds or math.inf)
+
+    def open_writer() -> StudyWriter:
+        if state.study and state.changed:
+            display.note(f"The study as it was is kept in {set_aside(state.study)}.")
+        return StudyWriter(request.study_folder, state.description, state.study, check_lock)
+
+    for note in state.notes():
+        display.note(note)
+    with _interrupts_set(interrupted), scratch_folder() as scratch, contextlib.ExitStack() as stack:
+        # A cluster may take minutes to start a worker, so its study is there to see meanwhile.
+        writer = open_writer() if address or connected_to_a_cluster() else None
+        if writer:
+            stack.enter_context(logging_to(request.study_folder / LOG_FILE, scratch))
+            stack.enter_context(ray_session(address))
+            stack.enter_context(_interrupts_set(interrupted))
+            cluster = survey_cluster(request.precision, display.note, interrupted.is_set)
+        else:
+            cluster = Cluster.local(request.precision)
+        work = pending_work(state, cluster)
+        resources = size_trials(request, cluster, work)
+        if not writer:  # On this machine, what can't run is refused before the study changes.
+            writer = open_writer()
+            stack.enter_context(logging_to(request.study_folder / LOG_FILE, scratch))
+
+        # Timing the plan's steps, fitting the references and starting Ray each take seconds.
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        planning = pool.submit(make_plan, state, cluster, work, resources, UNTIMED_SECONDS)
+        references = start_references(state)
+        stack.enter_context(ray_session(cpus=cluster.cpus, gpus=cluster.gpus))
+        stack.enter_context(_interrupts_set(interrupted))  # Ray's native code installs a handler when it starts.
+        from tune_ssl.tuning.cache_actor import running_cache_actor
+
+        with running_cache_actor(request.cache_folder) as actor_name:  # It starts while Tune loads.
+            from tune_ssl.tuning.tracker import Tracker
+            from tune_ssl.tuning.tuner import run_tuner
+
+            plan, seconds = planning.result()
+            display.planned(plan)
+            tracker = Tracker(state.index, writer, plan, seconds, state.configurations, display.progressed, should_stop)
+            run_tuner(state, [group for group, _, _ in work], cluster, resources, tracker, actor_name, scratch)
+
         while references.is_alive() and not should_stop():
             references.join(0.1)
         if not should_stop():
-            agenda.read_study()
-            update_references(agenda)  # Optuna may have tried label budgets that were not foreseen.
-    if interrupts.requested:
+            state.read_study()
+            update_references(state)  # A sampler may have tried label budgets that were not foreseen.
+    if interrupted.is_set():
         raise KeyboardInterrupt
-    return ending
-
-
-def _notes(agenda: Agenda) -> list[str]:
-    datasets, settings = agenda.datasets, [each.settings for each in agenda.unfinished]
-    heads = (missing_head(each, datasets.for_settings(each)) for each in settings if each.pretrained)
-    notes = notes_on(agenda.corpus, datasets.for_settings(settings[0])) + list(dict.fromkeys(filter(None, heads)))
-    if agenda.study and (others := agenda.study.distinct - {each.id for each in agenda.configurations}):
-        notes.append(
-            f"The study also holds {count(len(others), 'configuration')} of earlier searches, which count too."
-        )
-    return notes
-
-
-def _run_rounds(
-    agenda: Agenda,
-    planner: Planner,
-    planning: Future[Plan],
-    desk: "DeskClient",
-    writer: StudyWriter,
-    observer: Observer,
-    scratch: Path,
-    should_stop: Callable[[], bool],
-) -> Ending:
-    from tune_ssl.tuning.pruning import asha_scheduler
-    from tune_ssl.tuning.rounds import Round
-
-    plan = planning.result()
-    observer.planned(plan)
-    proposer = _proposer(agenda, planner)
-    tracker = Tracker(agenda, plan, planner.job_seconds, proposer, writer, observer.progressed)
-    request, share, scheduler = agenda.request, planner.share, None
-    if request.asha:
-        scheduler = asha_scheduler(
-            agenda.study, request.objective, {job.settings.configuration_id for job in planner.jobs if job.rungs}
-        )
-    round = Round(agenda, planner.site, tracker, desk, should_stop)
-    try:
-        tracker.publish()
-        round.run(proposer, share, scheduler, scratch)
-        deferred, tracker.deferred = tracker.deferred, None
-        if deferred:
-            whole = share.gpus and (beside_a_survey(1) if planner.site.is_cluster else 1)
-            slots = max(1, planner.machine.nodes * planner.machine.gpus)
-            round.run(
-                Proposer(deferred),
-                replace(share, gpus=whole, lanes=1, slots=slots, spare_lanes=0),
-                None,
-                scratch,
-            )
-    finally:
-        tracker.publish(final=True)
-    return Ending(tracker.failed, plan.trials - tracker.finished if should_stop() else 0)
-
-
-def _proposer(agenda: Agenda, planner: Planner) -> Proposer:
-    if agenda.request.chosen_algorithm == "optuna":
-        from tune_ssl.tuning.optuna_proposer import OptunaProposer
-
-        return OptunaProposer(agenda, planner)
-    if agenda.request.chosen_algorithm == "random" or agenda.request.time_budget:
-        return Proposer(planner.jobs)
-    # The longest first, so that no long job is left to run alone at the end.
-    return Proposer(sorted(planner.jobs, key=lambda job: -planner.job_seconds[job.settings.configuration_id]))
 
 
 @contextlib.contextmanager
-def _chatter_to(log: Place, scratch: Path) -> Iterator[None]:
-    """Send what Ray and its workers print or log to a file. At a URI, it is added when the search ends."""
-    import ray  # On import it gives its logger a handler that holds on to standard error.
+def _interrupts_set(interrupted: threading.Event) -> Iterator[None]:
+    """Let Ctrl-C or SIGTERM only set this event, which the search looks at between its steps. A second one raises."""
 
-    path = log.local or scratch / LOG_FILE
-    if path.is_symlink():  # In someone else's study, it could point at any file of the user's.
-        path.unlink()
+    def handle(*_: object) -> None:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        interrupted.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, handle) for number in numbers}
     try:
-        with (
-            path.open("a", encoding="utf-8", buffering=1) as file,
-            contextlib.redirect_stdout(file),
-            contextlib.redirect_stderr(file),
-            mock.patch.object(logging.getLogger(ray.__name__), "handlers", [logging.StreamHandler(file)]),
-        ):
-            yield
+        yield
     finally:
-        if not log.local:
-            with contextlib.suppress(StorageError):
-                log.write((log.read() or b"") + path.read_bytes())
+        for number, handler in earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

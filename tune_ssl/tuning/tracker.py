@@ -1,19 +1,24 @@
-"""Following the running jobs: their rows for the study, and the progress that a user sees."""
+"""The Tune callback that turns the workers' results into the study's rows, and into the progress that a user sees."""
 
+import logging
 import statistics
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from tune_ssl.config import Settings
-from tune_ssl.results.writer import StudyWriter
-from tune_ssl.trial.events import FULL_LEVEL, Activity, Event, Job, Outcome, Progress
-from tune_ssl.trial.rows import rows_of
-from tune_ssl.tuning.agenda import Agenda
+from ray import tune
+
+from tune_ssl.errors import InputError, StorageError
+from tune_ssl.spec.settings import Settings
+from tune_ssl.spec.space import Configuration
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
+from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.planning import Plan
-from tune_ssl.tuning.proposers import Proposer
+from tune_ssl.tuning.searchers import ListSearcher
+from tune_ssl.tuning.trainable import EVENT
+from tune_ssl.tuning.trial_index import TrialIndex
 from tune_ssl.wording import count
 
 MAX_LISTED = 4
@@ -21,135 +26,166 @@ MAX_LISTED = 4
 PLACEMENT_SECONDS = 10
 """A worker takes less than this to start."""
 
-
-@dataclass(frozen=True)
-class Snapshot:
-    trials: int
-    finished: int
-    seconds_left: float
-    running: list[tuple[str, Activity]]
-    """Each stage in training, with the settings that tell its configuration from the others."""
-    waiting: list[str]
-    """What waits, and for what."""
+log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Running:
-    job: Job
-    outcomes: dict[int, dict[int, Outcome]] = field(default_factory=lambda: defaultdict(dict))
-    """By seed and level, until the seed's row is recorded."""
-    recorded: set[int] = field(default_factory=set)
-    out_of_memory: set[int] = field(default_factory=set)
-    progress: Progress = field(default_factory=lambda: Progress([], 0.0))
-    unplaced_since: float | None = field(default_factory=time.monotonic)
+class Tracker(tune.Callback, tune.Stopper):
+    searcher: ListSearcher
+    release_locks: Callable[[str], None]
+    describe_shortage: Callable[[], str]
+    after_step: Callable[[], None]
+    """These four belong to one run of Tune, and `tuner` sets them."""
 
-
-class Tracker:
     def __init__(
         self,
-        agenda: Agenda,
-        plan: Plan,
-        job_seconds: Mapping[str, float],
-        proposer: Proposer,
+        index: TrialIndex,
         writer: StudyWriter,
-        show: Callable[[Snapshot], None],
+        plan: Plan,
+        group_seconds: Mapping[str, float],
+        configurations: Sequence[Configuration],
+        show: Callable[[dict[str, Any]], None],
+        should_stop: Callable[[], bool],
     ):
-        self._agenda, self._plan, self._proposer, self._writer, self._show = agenda, plan, proposer, writer, show
-        self.running: dict[str, _Running] = {}
-        self.deferred: list[Job] | None = []
-        """Trials that ran out of GPU memory and wait for a GPU to themselves. With None, they fail."""
-        self.finished = plan.trials - plan.trials_to_run
-        self.failed = 0
-        self.describe_shortage: Callable[[], str] = lambda: "a worker"
-        self._job_seconds, self._usual_seconds = job_seconds, statistics.fmean(job_seconds.values())
-        self._total_seconds, self._done_seconds = sum(job_seconds.values()), 0.0
-        self._started: float | None = None
-        planned = [configuration.settings for configuration in agenda.configurations]
+        self._index, self._writer, self._plan, self._show, self._should_stop = index, writer, plan, show, should_stop
+        self.running: dict[str, TrialGroup] = {}
+        """By the id of Tune's trial, like the three dictionaries below."""
+        self._unrecorded: dict[str, dict[int, dict[int, TrialResult]]] = {}
+        """For each seed that has no row yet, its results by level."""
+        self._progress: dict[str, dict[str, Any]] = {}
+        self._without_worker_since: dict[str, float] = {}
+        self.out_of_memory: list[TrialGroup] | None = []
+        """Trials to try again with a GPU to themselves. While this is None, such trials fail."""
+        self.error: StorageError | InputError | None = None
+        """One that ends the search."""
+        self._finished = plan.trials - plan.trials_to_run
+        usual, self._total_seconds = statistics.fmean(group_seconds.values()), sum(group_seconds.values())
+        self.group_seconds = defaultdict(lambda: usual, group_seconds)
+        """The likely seconds of each configuration, also of one that the plan didn't foresee."""
+        self._done_seconds, self._first_result_at = 0.0, 0.0
+        planned = [configuration.settings for configuration in configurations]
         self._varied = [name for name, first in planned[0] if any(getattr(other, name) != first for other in planned)]
 
-    def begin(self, trial: str, job: Job) -> None:
-        self.running[trial] = _Running(job)
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its callbacks for a restore that a study never needs, and goes on calling the live ones."""
+        return {}
 
-    def hear(self, trial: str, event: Event) -> None:
-        self._started = self._started or time.monotonic()
-        running = self.running[trial]
-        running.unplaced_since = None
-        if isinstance(event, Progress):
-            running.progress = event
-        elif isinstance(event, Outcome):
-            print(event.trace, end="", file=sys.stderr)
-            if event.out_of_memory and self.deferred is not None:
-                running.out_of_memory.add(event.seed)
-            elif event.seed not in running.recorded | running.out_of_memory:
-                running.outcomes[event.seed][event.level] = event
-                if event.level == FULL_LEVEL:
-                    self._record(running, event.seed)
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        """As a `Stopper`, it never stops just one trial."""
+        return False
 
-    def lose(self, trial: str) -> None:
-        """The job's worker died, and it waits for another."""
-        self.running[trial].progress, self.running[trial].unplaced_since = Progress([], 0.0), time.monotonic()
+    def stop_all(self) -> bool:
+        return bool(self.error) or self._should_stop()
 
-    def end(self, trial: str, error: str | None = None) -> None:
-        """The job ran to its end or was pruned; or its worker died once too often, with `error`."""
-        running = self.running.pop(trial)
-        for seed in sorted(set(running.job.seeds) - running.recorded - running.out_of_memory):
-            if error:
-                running.outcomes[seed][FULL_LEVEL] = Outcome(seed, FULL_LEVEL, error=error)
-            self._record(running, seed)
-        self._done_seconds += self._seconds_of(running.job)
-        if running.out_of_memory and self.deferred is not None:
-            # Without rungs: the other seeds, which it would be judged with, are past them.
-            self.deferred.append(replace(running.job, seeds=tuple(sorted(running.out_of_memory)), rungs={}))
-        else:
-            self._proposer.learn(running.job)
+    def add(self, trial_id: str, group: TrialGroup) -> None:
+        self.running[trial_id], self._without_worker_since[trial_id] = group, time.monotonic()
+        self._unrecorded[trial_id] = {seed: {} for seed in group.seeds}
 
-    def _record(self, running: _Running, seed: int) -> None:
-        rows = rows_of(running.job, [outcome for _, outcome in sorted(running.outcomes.pop(seed).items())])
-        (row,) = rows["trials"]
-        self._writer.add(row["trial_id"], rows)
-        self._agenda.ledger.add(row)
-        running.recorded.add(seed)
-        self.finished += 1
-        self.failed += row["status"] == "failed"
+    def on_trial_result(self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any) -> None:
+        self._first_result_at = self._first_result_at or time.monotonic()
+        self._without_worker_since.pop(trial.trial_id, None)
+        for event in result.pop(EVENT, ()):  # Neither the user's callbacks nor Tune's own records get it.
+            if isinstance(event, StorageError | InputError):
+                self.error = event
+            elif isinstance(event, TrialResult):
+                self._on_seed_result(trial.trial_id, event)
+            else:
+                self._progress[trial.trial_id] = event
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        """The group ran to its end, or was pruned."""
+        if not self.error:
+            self._end(trial.trial_id)
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        """The group's worker died, and it waits for another."""
+        self.release_locks(trial.trial_id)
+        self._progress.pop(trial.trial_id, None)
+        self._without_worker_since[trial.trial_id] = time.monotonic()
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self.release_locks(trial.trial_id)
+        cause = " ".join(str(trial.get_error() or "").strip().splitlines()[-2:])[-300:]
+        self._end(trial.trial_id, f"Its worker died {trial.max_failures + 1} times. {cause}")
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        self.after_step()
+        try:
+            self.publish()
+        except StorageError as error:
+            self.error = error
 
     def publish(self, final: bool = False) -> None:
+        """Show the progress, and save it with the new rows if that is due."""
         if final:
-            self.running.clear()
-        snapshot = self._snapshot()
-        self._show(snapshot)
+            self._progress.clear()
+            self._without_worker_since.clear()
+        self._show(progress := self._overall_progress())
         if final or self._writer.due:
-            progress = asdict(snapshot) | {
-                "running": [{"configuration": label, **asdict(activity)} for label, activity in snapshot.running]
-            }
-            self._writer.save(progress, self._proposer.journal)
+            self._writer.save(progress, self.searcher.journal)
 
-    def _seconds_of(self, job: Job) -> float:
-        return self._job_seconds.get(job.settings.configuration_id, self._usual_seconds)
+    def _on_seed_result(self, trial_id: str, result: TrialResult) -> None:
+        if result.traceback:
+            log.warning(result.traceback)
+        # A worker that took over from a dead one gives its results again.
+        if (levels := self._unrecorded[trial_id].get(result.seed)) is not None:
+            levels[result.level] = result
+            if result.level == FULL_LEVEL and not self._is_to_retry(levels):
+                self._record(trial_id, result.seed)
 
-    def _snapshot(self) -> Snapshot:
-        jobs = self.running.values()
-        done = self._done_seconds + sum(self._seconds_of(each.job) * each.progress.share_done for each in jobs)
+    def _is_to_retry(self, levels: dict[int, TrialResult]) -> bool:
+        return self.out_of_memory is not None and any(result.out_of_memory for result in levels.values())
+
+    def _end(self, trial_id: str, error: str | None = None) -> None:
+        group, unrecorded = self.running[trial_id], self._unrecorded[trial_id]
+        to_retry = tuple(seed for seed, levels in unrecorded.items() if self._is_to_retry(levels))
+        for seed in [seed for seed in unrecorded if seed not in to_retry]:
+            if error:
+                unrecorded[seed][FULL_LEVEL] = TrialResult(seed, FULL_LEVEL, error=error)
+            self._record(trial_id, seed)
+        for by_trial in self.running, self._unrecorded, self._progress, self._without_worker_since:
+            by_trial.pop(trial_id, None)
+        self._done_seconds += self.group_seconds[group.id]
+        if to_retry and self.out_of_memory is not None:
+            # Without rungs: the other seeds, which it would be judged with, are past them.
+            self.out_of_memory.append(replace(group, seeds=to_retry, rungs={}))
+        else:
+            self.searcher.tell(group)
+
+    def _record(self, trial_id: str, seed: int) -> None:
+        results = [result for _, result in sorted(self._unrecorded[trial_id].pop(seed).items())]
+        (row,) = (rows := rows_of(self.running[trial_id], results))["trials"]
+        self._writer.add(row["trial_id"], rows)
+        self._index.add(row)
+        self._finished += 1
+
+    def _overall_progress(self) -> dict[str, Any]:
+        """What `progress.json` holds."""
+        now, groups = time.monotonic(), [(self.running[name], each) for name, each in self._progress.items()]
+        done = self._done_seconds + sum(self.group_seconds[group.id] * each["share_done"] for group, each in groups)
         share = min(1.0, done / self._total_seconds) if self._total_seconds else 0.0
-        elapsed = time.monotonic() - self._started if self._started else 0.0
         # The plan's pace counts as a tenth of the work, so that the measured pace takes over gradually.
-        whole = (elapsed + 0.1 * self._plan.seconds) / (share + 0.1)
-        activities = [(self._label(each.job), activity) for each in jobs for activity in each.progress.activities]
-        return Snapshot(self._plan.trials, self.finished, round(whole * (1 - share), 1), activities, self._waiting())
+        whole = (now - (self._first_result_at or now) + 0.1 * self._plan.seconds) / (share + 0.1)
+        waiting = []
+        if unplaced := sum(now - since > PLACEMENT_SECONDS for since in self._without_worker_since.values()):
+            waiting.append(f"{count(unplaced, 'configuration')} waiting for {self.describe_shortage()}")
+        if blocked := sum(each["is_blocked"] for _, each in groups):
+            waiting.append(f"{count(blocked, 'configuration')} waiting for a stage that another is training")
+        return {
+            "trials": self._plan.trials,
+            "finished": self._finished,
+            "seconds_left": round(whole * (1 - share), 1),
+            "running": [
+                {"configuration": self._label(group.settings), **stage}
+                for group, each in groups
+                for stage in each["stages"]
+            ],
+            "waiting": waiting,
+        }
 
-    def _waiting(self) -> list[str]:
-        jobs = self.running.values()
-        unplaced = sum(
-            bool(each.unplaced_since and time.monotonic() - each.unplaced_since > PLACEMENT_SECONDS) for each in jobs
-        )
-        blocked = sum(each.progress.blocked for each in jobs)
-        return [
-            *([f"{count(unplaced, 'configuration')} waiting for {self.describe_shortage()}"] if unplaced else []),
-            *([f"{count(blocked, 'configuration')} waiting for a stage that another is training"] if blocked else []),
-        ]
-
-    def _label(self, job: Job) -> str:
-        values = {name: getattr(job.settings, name) for name in self._varied if name != "model"}
+    def _label(self, settings: Settings) -> str:
+        """The settings that tell a configuration from the others."""
+        values = {name: getattr(settings, name) for name in self._varied if name != "model"}
         if len(values) > MAX_LISTED:
-            usual = Settings(preset=job.settings.preset).replace(preset=None)
+            usual = Settings(preset=settings.preset).replace(preset=None)
             values = {name: value for name, value in values.items() if value != getattr(usual, name)}
-        return " ".join([job.settings.model, *(f"{name}={value}" for name, value in values.items())])
+        return " ".join([settings.model, *(f"{name}={value}" for name, value in values.items())])

@@ -1,80 +1,94 @@
-"""A job as a Ray Tune trial. This is what runs in a worker."""
+"""A group of trials as a Ray Tune trainable. This is what runs in a worker."""
 
 import contextlib
+import math
 import statistics
-from collections.abc import Generator
-from typing import Any, cast
+from collections import Counter
+from collections.abc import Generator, Iterator
+from typing import Any
 
 import ray
 from ray import tune
 
+from tune_ssl.cluster.survey import check_versions, versions
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.results.schema import OBJECTIVES
-from tune_ssl.trial.claims import Claims
-from tune_ssl.trial.events import Event, Progress, RungReached
-from tune_ssl.tuning.desk import DeskClient
-from tune_ssl.tuning.site import check_versions, versions
+from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
+from tune_ssl.storage.schema import SCORES
+from tune_ssl.training.config import History
+from tune_ssl.tuning.cache_actor import CacheActor, connect
 
-WORST_SCORE = -1e9
-"""For a rung with a diverged or failed seed. ASHA never stops a NaN."""
-
-
-class Sealed:
-    """Carries a value through Tune, which would otherwise flatten, copy and keep every part of it."""
-
-    def __init__(self, value: Any):
-        self.value = value
-
-    def take(self) -> Any:
-        value, self.value = self.value, None
-        return value
+EVENT = "tune_ssl_event"
+"""The key of a result that is for the `Tracker` alone. All other keys hold numbers."""
 
 
-class JobTrainable(tune.Trainable):
-    """Each of Tune's steps is one event of the job. Tune reuses the process for the next job."""
+class GroupTrainable(tune.Trainable):
+    """Each of Tune's steps gives one result: an event of the runner, an epoch, or the mean scores at a level."""
+
+    actor_name: str
+    curves: dict[tuple[str, int], History]
 
     def setup(self, config: dict[str, Any]) -> None:
-        self._events = self.events(config)
-
-    def events(self, config: dict[str, Any]) -> Generator[Event, None, None]:
-        from tune_ssl.trial.runner import JobRunner  # Only a worker needs torch.
-
-        desk = DeskClient(config["desk"])
-        if expected := desk.look_up("versions"):
-            check_versions(expected, versions(), ray.util.get_node_ip_address())
-        # Wrapped in a list, or Ray would send the dataset itself to the desk.
-        (dataset,) = desk.look_up(config["dataset"])
-        runner = JobRunner(
-            config["job"].value, ray.get(dataset), cast(Claims, desk), self.trial_id, desk.look_up("lanes")
-        )
-        with contextlib.closing(runner.events()) as events:
-            for event in events:
-                yield event
-                if isinstance(event, Progress) and config["may_widen"]:
-                    runner.lanes = desk.look_up("lanes")
+        self.curves, self._results = {}, self._each_result()
 
     def step(self) -> dict[str, Any]:
         try:
-            event = next(self._events)
-        except StopIteration:
-            return {"done": True}
+            return next(self._results)
         except (InputError, StorageError) as error:
-            return {"event": Sealed(error), "done": True}
-        result: dict[str, Any] = {"event": Sealed(event)}
-        # A seed that ran out of memory is tried again later, and says nothing of its configuration.
-        if isinstance(event, RungReached) and not all(outcome.out_of_memory for outcome in event.outcomes):
-            objective = self.config["objective"]
-            values = [outcome.scores().get(objective) for outcome in event.outcomes if not outcome.out_of_memory]
-            score = (
-                WORST_SCORE if None in values else OBJECTIVES[objective] * statistics.fmean(cast(list[float], values))
-            )
-            result |= {"level": event.level, "score": score}
-        return result
+            return {EVENT: [error], "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """Let Tune reuse this process for the next group."""
         self.cleanup()
         self.setup(new_config)
         return True
 
     def cleanup(self) -> None:
-        self._events.close()
+        self._results.close()
+
+    def events(self, assignment: dict[str, Any], cache: CacheActor) -> Generator[Any, None, None]:
+        from tune_ssl.stages.runner import TrialRunner  # Only a worker needs torch.
+
+        if assignment["versions"]:  # A worker that joined later has not been surveyed.
+            check_versions(assignment["versions"], versions(), ray.util.get_node_ip_address())
+        dataset = ray.get(assignment["dataset"])
+        runner = TrialRunner(assignment["group"], dataset, cache, self.trial_id, cache.get("parallel_stages"))
+        self.curves = runner.curves
+        with contextlib.closing(runner.events()) as events:
+            for event in events:
+                yield event
+                if assignment["may_get_more_cores"] and not isinstance(event, TrialResult):
+                    runner.parallel_stages = cache.get("parallel_stages")
+
+    def _each_result(self) -> Generator[dict[str, Any], None, None]:
+        cache = connect(self.actor_name)
+        assignment, results, reported = cache.get(self.trial_id), list[TrialResult](), Counter[tuple[str, int]]()
+        with contextlib.closing(self.events(assignment, cache)) as events:
+            for event in events:
+                if assignment["reports_epochs"]:
+                    yield from _new_epochs(self.curves, reported)
+                # In a list, which Tune doesn't flatten.
+                result: dict[str, Any] = {EVENT: [event]}
+                results += [event] if isinstance(event, TrialResult) else []
+                if len(results) == len(assignment["group"].seeds):
+                    result |= _mean_scores(results) | {"done": event.level == FULL_LEVEL}
+                    results = []
+                yield result
+
+
+def _new_epochs(curves: dict[tuple[str, int], History], reported: Counter[tuple[str, int]]) -> Iterator[dict[str, Any]]:
+    for (stage, seed), history in curves.items():
+        for epoch in history.epochs[reported[stage, seed] :]:
+            reported[stage, seed] += 1
+            scores = {f"{stage}/seed_{seed}/{name}": value for name, value in epoch._asdict().items()}
+            # Tune's loggers take `timesteps_total` for their x-axis.
+            numbers = dict.fromkeys(("epoch", "timesteps_total"), reported[stage, seed])
+            yield {name: value for name, value in scores.items() if not math.isnan(value)} | numbers
+
+
+def _mean_scores(results: list[TrialResult]) -> dict[str, float]:
+    """The level, and each score that all seeds have. One that ran out of memory is tried again, and doesn't count."""
+    if not (scores := [result.scores() for result in results if not result.out_of_memory]):
+        return {}
+    complete = (name for name in SCORES if all(name in each for each in scores))
+    means = {name: statistics.fmean(each[name] for each in scores) for name in complete}
+    return means | dict.fromkeys(("level", "timesteps_total"), results[0].level)

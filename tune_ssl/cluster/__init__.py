@@ -1,0 +1,1 @@
+"""Starting or joining Ray, and dividing its machines among trials."""

@@ -1,0 +1,56 @@
+"""Every use of Ray's private parts. They are why its version is pinned exactly, and the manual lists each."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import IO
+
+from tune_ssl.patching import replaced
+
+
+@contextlib.contextmanager
+def quiet_start() -> Iterator[None]:
+    """Keep `ray.init` from taking over SIGTERM, and from building a runtime environment under `uv run`."""
+    from ray._private import ray_constants, utils
+
+    with (
+        # Its handler would exit in the middle of the start, past the search's own orderly stop.
+        replaced(utils, "set_sigterm_handler", lambda handler: None),
+        replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def loopback_only() -> Iterator[None]:
+    """Keep a new Ray on loopback, and without the API server that queries cloud metadata addresses."""
+    from ray._private import node, ray_constants
+
+    with (
+        # Ray reads the variable for this when it is imported, which may have been before.
+        replaced(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        replaced(node.Node, "start_api_server", lambda self, **options: None),
+    ):
+        yield
+
+
+def worker_output_to(file: IO[str]) -> contextlib.AbstractContextManager[None]:
+    """Send what workers print to a file, and not to this process's standard streams."""
+    from ray._private import worker
+
+    print_logs = worker.print_worker_logs
+    return replaced(worker, "print_worker_logs", lambda lines, _, *options: print_logs(lines, file, *options))
+
+
+def head_address() -> str | None:
+    """The address that `ray start` left on this machine. It outlives a crash."""
+    from ray._private.utils import read_ray_address
+
+    return read_ray_address()
+
+
+def cpus_and_memory() -> tuple[int, int]:
+    """This machine's cores and bytes, within a container's limits."""
+    from ray._common.utils import get_system_memory
+    from ray._private.utils import get_num_cpus
+
+    return int(get_num_cpus(override_docker_cpu_warning=True)), get_system_memory()

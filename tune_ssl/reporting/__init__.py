@@ -1,0 +1,1 @@
+"""Showing a study: in the terminal, and as a page."""

@@ -1,0 +1,49 @@
+"""The figures that suit a study, chosen by what it varied."""
+
+import plotly.graph_objects as go
+
+from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.errors import InputError
+from tune_ssl.reporting.page import gain_figures, search_figures
+from tune_ssl.reporting.page.style import by_model
+from tune_ssl.storage.schema import STAGES
+
+
+def figures(study: Analysis) -> dict[str, go.Figure]:
+    compared, views = study.comparisons, study.views
+    drawn: dict[str, go.Figure] = {}
+    if len(compared):
+        drawn |= {"gains": gain_figures.intervals(compared), "losses": gain_figures.losses(compared, study.reference)}
+    if "spread" in views:
+        drawn["spread"] = gain_figures.boxes(views["spread"])
+    drawn |= {name: gain_figures.lines(view) for name, view in views.items() if name.startswith("along_")}
+    if "label_worth" in views:
+        drawn["label_worth"] = gain_figures.label_worth(views["label_worth"])
+    if "flips" in views:
+        for number, (title, flips) in enumerate(views["flips"].groupby("base", sort=False), start=1):
+            drawn[f"flips_{number}"] = gain_figures.bars(str(title), flips)
+    if len(study.importance):
+        drawn["importance"] = gain_figures.importance(study.importance)
+    if len(compared) > 2:
+        drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], study.description["objective"])
+    if "rungs" in views:
+        drawn["rungs"] = search_figures.rungs(views["rungs"])
+    if "surface" in views:
+        reach, on_a_grid = views["surface"].ssl_performance.abs().max() or 1, study.description["algorithm"] == "grid"
+        for points, _ in by_model(views["surface"]):
+            model = points.model.iloc[0]
+            drawn[f"surface_{model}"] = gain_figures.surface(model, points, reach, on_a_grid)
+    if len(compared) > 2 and len(settings := [name for name in study.varied if name != "model"]) > 1:
+        drawn["parallel_coordinates"] = search_figures.parallel_coordinates(compared, settings)
+    return drawn
+
+
+def curves(study: Analysis, trial_id: str) -> dict[str, go.Figure]:
+    """One trial's training and validation loss, by stage."""
+    models = study.trials.model[study.trials.trial_id == trial_id]
+    if models.empty:
+        raise InputError(
+            f"{study.location} has no trial '{trial_id}'. The column trial_id of `Study.trials` lists them."
+        )
+    epochs = study.epochs[study.epochs.trial_id == trial_id]
+    return {stage: search_figures.curves(stage, epochs[epochs.stage == stage], models.iloc[0]) for stage in STAGES}

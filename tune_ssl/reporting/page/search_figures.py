@@ -1,0 +1,110 @@
+"""Figures of how a search and its training went."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from tune_ssl.analysis.labels import as_text, in_words
+from tune_ssl.reporting.page.style import GAIN, INK, by_model, colour, literal, new_figure, spans_decades
+
+CURVE_COLUMNS = {"train_loss": ("training", "dot"), "validation_loss": ("validation", "solid")}
+STAGE_TITLES = {"supervised": "Supervised", "pretrain": "Pretraining", "finetune": "Fine-tuning"}
+
+
+def _joined(rows: np.ndarray) -> list[Any]:
+    """Many lines as one trace, with a gap after each."""
+    return [value for row in rows for value in (*row, None)]
+
+
+def parallel_coordinates(compared: pd.DataFrame, settings: list[str]) -> go.Figure:
+    """Drawn as plain lines, since plotly's own kind needs WebGL and can't colour by model."""
+    columns = [*settings, "ssl_performance"]
+    figure = new_figure("Settings and gain, a line for each configuration", "", "", 420)
+    heights, labels = {}, []
+    for place, name in enumerate(columns):
+        values = compared[name]
+        if values.dtype in ("string", "bool") or values.isna().any():
+            codes, levels = values.factorize(sort=True, use_na_sentinel=False)
+            scaled, marks = pd.Series(codes, values.index, float), dict(enumerate(map(as_text, levels)))
+        else:
+            scaled = (
+                np.log(values.astype(float)) if name in settings and spans_decades(values) else values.astype(float)
+            )
+            marks = {
+                scaled[end]: f"{values[end]:.3g}" if values.dtype == float else str(values[end])
+                for end in (scaled.idxmin(), scaled.idxmax())
+            }
+        low, extent = scaled.min(), scaled.max() - scaled.min() or 1
+        heights[name] = (scaled - low) / extent
+        for at, text in marks.items():
+            shift = 10 if at > low else -10
+            labels.append(
+                {
+                    "x": place,
+                    "y": (at - low) / extent,
+                    "text": literal(text),
+                    "yshift": shift,
+                    "showarrow": False,
+                    "bgcolor": "white",
+                }
+            )
+    for number, (rows, trace) in enumerate(by_model(pd.DataFrame(heights).assign(model=compared.model))):
+        # A hair apart, or the last model would hide the others wherever they share their settings.
+        rows = rows.assign(**{name: rows[name] + 0.008 * (number - 1) for name in settings})
+        places = np.tile(np.arange(len(columns)), (len(rows), 1))
+        line = {"color": trace["marker_color"], "width": 1.2}
+        opacity = max(0.15, min(0.8, 6 / len(compared) ** 0.5))
+        figure.add_scatter(
+            x=_joined(places),
+            y=_joined(rows[columns].to_numpy()),
+            mode="lines",
+            line=line,
+            opacity=opacity,
+            hoverinfo="skip",
+            **trace,
+        )
+    figure.update_xaxes(
+        tickvals=list(range(len(columns))),
+        ticktext=[in_words(name).replace(" ", "<br>") for name in columns],
+        gridcolor=INK,
+        zeroline=False,
+        range=[-0.3, len(columns) - 0.7],
+    )
+    return figure.update_yaxes(visible=False, range=[-0.1, 1.1]).update_layout(annotations=labels)
+
+
+def best_so_far(view: pd.DataFrame, objective: str) -> go.Figure:
+    unit, seconds = ("minutes", 60) if view.training_seconds.max() > 300 else ("seconds", 1)
+    figure = new_figure(
+        f"Best {in_words(objective)} so far", f"training time of all trials, in {unit}", in_words(objective)
+    )
+    view = view.assign(time=view.training_seconds / seconds)
+    figure.add_scatter(
+        x=view.time, y=view.best, mode="lines", line={"color": INK, "shape": "hv", "width": 1.5}, name="best"
+    )
+    for rows, trace in by_model(view):
+        figure.add_scatter(x=rows.time, y=rows.value, mode="markers", **trace)
+    return figure
+
+
+def rungs(view: pd.DataFrame) -> go.Figure:
+    figure = new_figure("Gain against pretraining, until pruned", "pretraining epochs", GAIN)
+    figure.update_xaxes(type="log", tickvals=sorted(set(view.pretrain_epochs))[:12])
+    for rows, trace in by_model(view):
+        each = rows.groupby("configuration_id")
+        x, y = (_joined(each[name].agg(list).to_numpy()) for name in ("pretrain_epochs", "ssl_performance"))
+        figure.add_scatter(x=x, y=y, mode="lines+markers", line_width=1, opacity=0.75, **trace)
+    return figure
+
+
+def curves(stage: str, epochs: pd.DataFrame, model: str) -> go.Figure:
+    """`epochs` are one trial's rows of this stage."""
+    figure = new_figure(STAGE_TITLES[stage], "epoch", "loss", 300)
+    for column, (name, dash) in CURVE_COLUMNS.items():
+        line = {"color": colour(model), "dash": dash}
+        figure.add_scatter(
+            x0=1, dx=1, y=epochs[column].tolist(), name=name, mode="lines+markers", marker_size=3, line=line
+        )
+    return figure

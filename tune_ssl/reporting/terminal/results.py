@@ -1,0 +1,62 @@
+"""A study's table and findings in a terminal."""
+
+import math
+import re
+import textwrap
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.findings import findings
+from tune_ssl.analysis.hypotheses import NOT_TESTED
+from tune_ssl.storage.schema import LOG_FILE, REPORT_FILE
+from tune_ssl.wording import printable, with_interval
+
+TABLE_ROWS = 20
+
+
+def print_results(out: Console, study: Analysis) -> None:
+    compared = study.comparisons
+    if len(compared):
+        out.print(printable(f"\nValidation loss, mean over seeds ({study.caption})"))
+        out.print(_table(compared.head(TABLE_ROWS)), soft_wrap=False)
+        if len(compared) > TABLE_ROWS:
+            out.print(f"The best {TABLE_ROWS} of {len(compared):,} by {study.description['objective']}.")
+    out.print()
+    print_findings(out, study)
+    for status, trials in study.trials.dropna(subset="error").groupby("status"):
+        remedy = f" {study.location / LOG_FILE} has more, and the same command tries again." * (status == "failed")
+        out.print(printable(f"The first {status} trial, {trials.trial_id.iloc[0]}: {trials.error.iloc[0]}{remedy}"))
+    out.print(printable(f"Results are in {study.location}: trials.parquet, epochs.parquet and {REPORT_FILE}."))
+
+
+def print_findings(out: Console, study: Analysis) -> None:
+    sentences = findings(study)
+    for number, row in study.hypotheses[study.hypotheses.verdict != NOT_TESTED].iterrows():
+        effect = with_interval(row.effect, row.low, row.high)
+        sentences.append(f'Hypothesis {number}, "{row.hypothesis}": {row.verdict}, with an effect of {effect}.')
+    out.print(printable(f"Findings of {study.location} ({study.caption})"))
+    for sentence in sentences:
+        # A command gets a line of its own, unbroken, so that it can be copied.
+        text, *command = re.split(r" (?=tune-ssl search |tune_ssl\.search\()", printable(sentence), maxsplit=1)
+        width = min(out.width, 100) if out.is_terminal else 10**6
+        out.print(textwrap.fill(text, width, initial_indent="- ", subsequent_indent="  "))
+        if command:
+            out.print(f"    {command[0]}")
+    out.print()
+
+
+def _table(compared: pd.DataFrame) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column("configuration", overflow="fold")
+    for name in "supervised", "SSL", "gain", "±95%":
+        table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("verdict", no_wrap=True)
+    for row in compared.itertuples():
+        margin = "" if math.isnan(row.gain_low) else f"{row.gain_high - row.ssl_performance:.3f}"
+        numbers = f"{row.supervised_loss:.3f}", f"{row.ssl_loss:.3f}", f"{row.ssl_performance:+.3f}", margin
+        table.add_row(printable(row.configuration), *numbers, row.verdict)
+    return table

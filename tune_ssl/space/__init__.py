@@ -1,1 +1,0 @@
-"""Search spaces: their files, their axes, and the configurations that they name."""

@@ -1,0 +1,214 @@
+"""Running a configuration's trials in one process, with independent stages side by side.
+
+Each arm is a generator that yields whenever it has to wait: for a free executor, for a stage that another trial is
+training, or for its own epoch. One thread takes turns among the arms, and the executors do the work meanwhile.
+"""
+
+import contextlib
+import time
+import traceback
+from collections.abc import Collection, Generator, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.errors import StorageError
+from tune_ssl.stages.arms import stages_of
+from tune_ssl.stages.cache import StageCache, StageResult
+from tune_ssl.stages.costs import epoch_work, likely_epochs
+from tune_ssl.stages.stage import Stage
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
+from tune_ssl.training.config import History
+from tune_ssl.training.executors import CaptureError, open_executor
+from tune_ssl.training.hardware import is_out_of_memory
+from tune_ssl.training.loop import Training
+
+PROGRESS_SECONDS = 0.5
+RETRY_SECONDS = 0.05
+CHECKPOINT_SECONDS = 120
+
+
+class TrialRunner:
+    def __init__(self, group: TrialGroup, dataset: Dataset, cache: StageCache, owner: str, parallel_stages: int):
+        """`owner` names this runner in the cache's locks."""
+        self.parallel_stages = parallel_stages
+        """How many stages may train at once. It can be raised between events."""
+        self.curves: dict[tuple[str, int], History] = {}
+        """By stage and seed, the epochs so far. The fine-tunes at rungs are left out."""
+        self._group, self._dataset, self._cache, self._owner = group, dataset, cache, owner
+        self._arms = {(seed, level): group.arms(seed, dataset, level) for seed in group.seeds for level in group.levels}
+        self._unfinished = {stage for arms in self._arms.values() for stage in stages_of(arms).values()}
+        self._training: dict[Stage, Training] = {}
+        self._finished_work, self._is_blocked = 0.0, False
+
+    def events(self) -> Generator[TrialResult | dict[str, Any], None, None]:
+        """Run every seed, level by level. Yield each result, and the progress twice a second. Closing it stops."""
+        for level in self._group.levels:
+            yield from self._take_turns([TrialResult(seed, level) for seed in self._group.seeds])
+
+    def _take_turns(self, trials: list[TrialResult]) -> Iterator[TrialResult | dict[str, Any]]:
+        running: dict[Generator[None, None, Any], TrialResult] = {}
+        for trial in trials:
+            arms = self._arms[trial.seed, trial.level]
+            trial.arms = {arm: last.name for arm, last in arms.items()}
+            trial.precisions = {name: stage.hardware.precision for name, stage in stages_of(arms).items()}
+            running |= {self._obtain(last, self._group.artifacts, trial): trial for last in arms.values()}
+        next_report = time.monotonic() + PROGRESS_SECONDS
+        try:
+            while running:
+                ended = [arm for arm, trial in running.items() if not _advance(arm, trial)]
+                for arm in ended:
+                    trial = running.pop(arm)
+                    if not any(other is trial for other in running.values()):
+                        yield trial
+                if time.monotonic() >= next_report:
+                    yield self._progress()
+                    next_report = time.monotonic() + PROGRESS_SECONDS
+                if not ended:
+                    self._sleep()
+        finally:
+            for arm in running:
+                arm.close()
+
+    def _sleep(self) -> None:
+        if not self._training:
+            time.sleep(RETRY_SECONDS)
+            return
+        # A lone executor wakes this thread as soon as it is done. Several have to be looked at in turn.
+        seconds = RETRY_SECONDS if len(self._training) == 1 else RETRY_SECONDS / 20
+        with contextlib.suppress(Exception):  # The executor's own arm meets the error on its next turn.
+            next(iter(self._training.values())).executor.wait(seconds)
+
+    def _obtain(
+        self, stage: Stage, artifacts: Collection[str], trial: TrialResult
+    ) -> Generator[None, None, StageResult | None]:
+        """A stage's result with these artifacts, or None if it or an earlier stage diverged.
+
+        Earlier stages are always asked for their history, but for their artifacts only if this one has to train.
+        """
+        result, inputs = self._cache.read(stage.key, artifacts), {}
+        if stage.parent:
+            parent = yield from self._obtain(stage.parent, () if result else stage.parent_artifacts, trial)
+            if not parent:
+                return None
+            inputs = parent.artifacts
+        try:
+            if not result and not (result := (yield from self._lock(stage, artifacts))):
+                try:
+                    result = yield from self._train(stage, artifacts, inputs, trial)
+                except Exception:
+                    self._cache.release(stage.key)
+                    raise
+        finally:
+            self._unfinished.discard(stage)
+        trial.histories[stage.name] = result.history
+        self._follow(stage, result.history, trial)
+        if stage.name == trial.arms["supervised"]:
+            trial.parameters = result.parameters
+        return None if result.history.diverged else result
+
+    def _lock(self, stage: Stage, artifacts: Collection[str]) -> Generator[None, None, StageResult | None]:
+        """Wait for a free executor and the stage's lock. If another trial finishes the stage meanwhile, return that."""
+        while True:
+            while len(self._training) >= self.parallel_stages:
+                yield
+            answer = self._cache.acquire(stage.key, artifacts, self._owner)
+            self._is_blocked = not answer
+            if answer:
+                return answer if isinstance(answer, StageResult) else None
+            retry = time.monotonic() + RETRY_SECONDS
+            while time.monotonic() < retry:
+                yield
+
+    def _train(
+        self, stage: Stage, artifacts: Collection[str], stored_inputs: Mapping[str, bytes], trial: TrialResult
+    ) -> Generator[None, None, StageResult]:
+        inputs = {name: safetensors.torch.load(content) for name, content in stored_inputs.items()}
+        task, data = stage.build_task(self._dataset, inputs), stage.training_data(self._dataset, inputs)
+        parameters = sum(each.numel() for each in task.parameters()) + task.encoder.vectors.set_aside
+        # The best epoch's weights are copied only where an artifact needs them.
+        config = stage.config if artifacts else replace(stage.config, keep_best_weights=False)
+        # Another stage waits for the artifacts, and would otherwise end the search on one core.
+        executor = open_executor(stage.hardware.device, urgent=bool(artifacts))
+        with contextlib.closing(Training(task, data, config, executor, stage.hardware.precision)) as training:
+            checkpoint_key = replace(stage, config=config).checkpoint_key
+            saved = self._cache.read_checkpoint(checkpoint_key)
+            is_of_a_longer_run = saved and len(saved.history.epochs) > config.epochs
+            if saved and not is_of_a_longer_run:
+                training.restore(safetensors.torch.load(saved.artifacts["state"]), saved.history)
+
+            def write_checkpoint() -> None:
+                if not is_of_a_longer_run:
+                    state = StageResult(training.history, parameters, {"state": _serialize(training.state())})
+                    self._cache.write_checkpoint(checkpoint_key, state)
+
+            history, earlier_seconds = training.history, training.history.seconds
+            self._training[stage], next_checkpoint = training, time.monotonic() + CHECKPOINT_SECONDS
+            self._follow(stage, history, trial)
+            try:
+                while not training.is_complete:
+                    if time.monotonic() >= next_checkpoint:
+                        write_checkpoint()
+                        next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+                    training.start_epoch()
+                    while not executor.wait(0):
+                        yield
+                    training.finish_epoch()
+            finally:
+                del self._training[stage]
+
+        trial.seconds += history.seconds - earlier_seconds
+        self._finished_work += len(history.epochs) * epoch_work(stage, self._dataset)
+        names = () if history.diverged else artifacts
+        made = {name: _serialize(stage.make_artifact(name, training, self._dataset)) for name in names}
+        if continues_at_next_level := bool(made) and trial.level != FULL_LEVEL:
+            write_checkpoint()
+        self._cache.write(stage.key, result := StageResult(history, parameters, made))
+        if not continues_at_next_level and not is_of_a_longer_run:
+            self._cache.drop_checkpoint(checkpoint_key)
+        return result
+
+    def _follow(self, stage: Stage, history: History, trial: TrialResult) -> None:
+        """Put a history in `curves`, if it is that of a full-length stage or the start of one."""
+        full = stages_of(self._arms[trial.seed, FULL_LEVEL])[stage.name]
+        if stage.parent == full.parent:
+            self.curves[stage.name, trial.seed] = history
+
+    def _progress(self) -> dict[str, Any]:
+        epochs_done = {stage: training.epochs_done for stage, training in self._training.items()}
+        done = self._finished_work + sum(done * epoch_work(stage, self._dataset) for stage, done in epochs_done.items())
+        left = sum(
+            max(likely_epochs(stage)[1] - epochs_done.get(stage, 0), 0.1) * epoch_work(stage, self._dataset)
+            for stage in self._unfinished
+        )
+        stages = [
+            {"seed": stage.config.seed, "stage": stage.name, "epoch": epoch, "epochs": stage.config.epochs}
+            for stage, training in self._training.items()
+            for epoch in [len(training.history.epochs) + 1]
+        ]
+        share = done / (done + left) if done else 0.0
+        return {"stages": stages, "share_done": share, "is_blocked": self._is_blocked and not stages}
+
+
+def _advance(arm: Generator[None, None, Any], trial: TrialResult) -> bool:
+    """Give an arm its turn, and say whether it goes on. Its error fails its own trial, and no other."""
+    try:
+        next(arm)
+        return True
+    except StopIteration:
+        pass
+    except (StorageError, CaptureError):
+        raise
+    except Exception as error:
+        trial.error, trial.traceback = f"{type(error).__name__}: {error}", traceback.format_exc()
+        trial.out_of_memory |= is_out_of_memory(error)
+        if torch.cuda.is_initialized() and not trial.out_of_memory:
+            torch.cuda.synchronize()  # Some errors ruin the process for good. This raises then, and Tune replaces it.
+    return False
+
+
+def _serialize(tensors: Mapping[str, torch.Tensor]) -> bytes:
+    return safetensors.torch.save({name: tensor.cpu() for name, tensor in tensors.items()})

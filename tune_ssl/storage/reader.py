@@ -1,0 +1,151 @@
+"""Reading a study, at any moment of its run."""
+
+import io
+import json
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from tune_ssl.errors import InputError
+from tune_ssl.paths import StoragePath
+from tune_ssl.spec.equivalence import DataSize
+from tune_ssl.spec.settings import FOLLOWS, SETTING_NAMES
+from tune_ssl.storage import schema
+from tune_ssl.storage.description import parse_description
+from tune_ssl.storage.locking import is_locked
+
+
+class Results:
+    """A study's folder as it was when opened. Open it again to see what a running search has added."""
+
+    def __init__(self, location: StoragePath, description: dict[str, Any], tables: dict[str, pd.DataFrame]):
+        self.location = location
+        self.description = description
+        """What `study.yaml` holds."""
+        self.trials = tables["trials"]
+        """A row for each configuration and seed."""
+        self.epochs = tables["epochs"]
+        """A row for each trial, stage and epoch."""
+        self.rungs = tables["rungs"]
+        """A row for each trial and each length of pretraining at which ASHA scored it."""
+
+    @classmethod
+    def open(cls, path: str | Path | StoragePath) -> Self:
+        location = StoragePath.of(path)
+        description = _read_description(location)
+        # The reverse of the order of writing, so that each trial read has its epochs and rungs.
+        tables = {name: read_table(location, name) for name in reversed(schema.TRIAL_TABLES)}
+        known = tables["trials"].trial_id
+        return cls(location, description, {name: table[table.trial_id.isin(known)] for name, table in tables.items()})
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.location)!r}, {len(self.trials)} trials, {self.caption})"
+
+    @property
+    def path(self) -> Any:
+        """The folder as a `Path`, or its URI."""
+        return self.location.local or str(self.location)
+
+    @property
+    def caption(self) -> str:
+        return caption(self.description["data"]["name"], self.description["quick"])
+
+    @cached_property
+    def varied(self) -> list[str]:
+        """The settings that differ between configurations, without those that only follow another."""
+        trials = self.trials
+        differing = [name for name in SETTING_NAMES if name != "seed" and trials[name].nunique(dropna=False) > 1]
+        return [name for name in differing if name not in FOLLOWS or not trials[name].equals(trials[FOLLOWS[name]])]
+
+    @cached_property
+    def data_size(self) -> DataSize:
+        data, reference = self.description["data"], self.reference
+        # Formats 1 and 2 lack the size of the largest class, but budgets above it have one and the same reference.
+        repeated = reference.labels_per_class[reference.duplicated(["loss", "accuracy"], keep=False)].dropna()
+        largest = data.get("largest_class") or min(repeated, default=math.inf)
+        return DataSize(data["fingerprints"].get("train", {}).get("rows", math.inf), largest)
+
+    @cached_property
+    def training_ids(self) -> pd.Series:
+        """For each configuration, an id that those share which train the same thing."""
+        first = self.trials.drop_duplicates("configuration_id")
+        ids = [self.data_size.training_id(schema.settings_of(row)) for row in first.to_dict("records")]
+        return pd.Series(ids, index=first.configuration_id, dtype="string")
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        """The configurations that count. Of several that train the same thing, that is the one with the most seeds."""
+        seeds = (self.trials.status == "completed").groupby(self.trials.configuration_id, sort=False).sum()
+        return set(self.training_ids[seeds.sort_values(ascending=False, kind="stable").index].drop_duplicates().index)
+
+    @property
+    def running(self) -> bool:
+        return is_locked(self.location)
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        """What the latest search last said of itself."""
+        try:
+            progress = json.loads((self.location / schema.PROGRESS_FILE).read() or "{}")
+        except ValueError:
+            return {}
+        return progress if isinstance(progress, dict) else {}
+
+    @cached_property
+    def reference(self) -> pd.DataFrame:
+        """The validation scores of a TF-IDF logistic regression, for each `labels_per_class` of the study."""
+        return read_table(self.location, "reference")
+
+    @cached_property
+    def confirmation(self) -> pd.DataFrame:
+        """A row for each arm and new seed of the latest `confirm`."""
+        return read_table(self.location, "confirmation")
+
+
+def caption(data: str, quick: bool) -> str:
+    """What every output says about where its numbers come from."""
+    return f"data: {data}" + ("; quick: small models, few epochs" if quick else "")
+
+
+def _read_description(study: StoragePath) -> dict[str, Any]:
+    file = study / schema.DESCRIPTION_FILE
+    if (content := file.read()) is None:
+        beside = sorted(str(other.parent) for other in Path("studies").glob(f"*/{schema.DESCRIPTION_FILE}"))
+        remedy = f"Studies here: {', '.join(beside)}." if beside else "`tune-ssl search` makes one."
+        raise InputError(f"{study} is not a study: it has no {schema.DESCRIPTION_FILE}. {remedy}")
+    try:
+        return parse_description(content, file)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise _damaged(file, error) from error
+
+
+def read_table(study: StoragePath, name: str) -> pd.DataFrame:
+    file, types = study / f"{name}.parquet", schema.TABLES[name]
+    # In one piece, since a search may replace the file between the reads of its footer and its columns.
+    if (content := file.read()) is None:
+        return schema.table_of(name)
+    try:
+        table = pd.read_parquet(io.BytesIO(content))
+        if name == "trials":
+            if newer := [column for column in table if column not in types]:
+                raise InputError(
+                    f"{file} has the column {newer[0]}, which this release doesn't know. Upgrade tune-ssl."
+                )
+            table = table.assign(**{key: value for key, value in schema.WHERE_ABSENT.items() if key not in table})
+        return table[list(types)].astype(types)
+    except InputError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise _damaged(file, error) from error
+
+
+def _damaged(file: StoragePath, error: Exception) -> InputError:
+    return InputError(
+        f"{file} is damaged ({type(error).__name__}: {str(error).splitlines()[0][:150]}). Restore it from a copy, or "
+        "search again with another --study: stages that are in the cache won't be trained again."
+    )

@@ -1,0 +1,92 @@
+"""Loading a step's batches from examples that stay on the device."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tune_ssl.corpus.examples import Examples
+from tune_ssl.models.batch import Batch, Packing
+
+
+class LoadedBatch(NamedTuple):
+    batch: Batch
+    rows: Tensor
+    """The example that each row of the batch holds."""
+    weights: Tensor
+    """Each row's share of the batch's loss."""
+
+
+class BatchLoader:
+    """Gives an epoch in a given order, each batch sorted longest first and packed to its own lengths."""
+
+    def __init__(self, examples: Examples, batch_size: int, device: torch.device):
+        self.filler = len(examples)
+        """The number of one more example, a copy of the shortest, that fills up an epoch's last batch."""
+        self.batch_size = min(batch_size, len(examples))
+        self.steps = -(-len(examples) // self.batch_size)
+        self.device = device
+        self.generator = torch.Generator(device)
+        with_filler = examples[np.append(np.arange(len(examples)), examples.packed_lengths.argmin())]
+        self._packed_lengths = with_filler.packed_lengths
+        self._tokens, self._lengths, self._labels = (
+            torch.from_numpy(array).to(device, torch.long)
+            for array in (with_filler.tokens, with_filler.lengths, with_filler.labels)
+        )
+
+    def begin(self, order: np.ndarray, seed: int) -> None:
+        self.generator.manual_seed(seed)
+        self._remaining = iter(self._batches(order))
+
+    def next_batch(self) -> LoadedBatch:
+        rows = next(self._remaining)
+        rows = rows[rows != self.filler]
+        packing = Packing.for_lengths(self._packed_lengths[rows], self.device)
+        return self._gather(torch.from_numpy(rows).to(self.device), packing)
+
+    def _filled(self, order: np.ndarray) -> np.ndarray:
+        """(steps, batch_size) example numbers."""
+        return np.pad(order, (0, -len(order) % self.batch_size), constant_values=self.filler).reshape(self.steps, -1)
+
+    def _batches(self, order: np.ndarray) -> np.ndarray:
+        table = self._filled(order)
+        return np.take_along_axis(table, np.argsort(-self._packed_lengths[table], axis=1, kind="stable"), axis=1)
+
+    def _gather(self, rows: Tensor, packing: Packing) -> LoadedBatch:
+        width = len(packing.sizes)
+        labels = self._labels[:, :width] if self._labels.dim() > 1 else self._labels
+        batch = Batch(self._tokens[:, :width][rows], self._lengths[rows], labels[rows], packing, self.generator)
+        real = (rows != self.filler).float()
+        return LoadedBatch(batch, rows, real / real.sum())
+
+
+class FixedShapeLoader(BatchLoader):
+    """Gives the same batches with one shape and no work on the host, as a CUDA graph needs.
+
+    Row i of every batch gets the most tokens that row i of any batch will need. Batches are sorted by length, so
+    that is close to what each one needs.
+    """
+
+    def __init__(self, examples: Examples, batch_size: int, device: torch.device, orders: Iterable[np.ndarray]):
+        super().__init__(examples, batch_size, device)
+        longest = np.full(self.batch_size, examples.packed_lengths.min())
+        if examples.packed_lengths.max() > longest[0]:
+            lengths = self._packed_lengths.astype(np.int32)
+            for order in orders:
+                longest = np.maximum(longest, np.sort(lengths[self._filled(order)]).max(0)[::-1])
+        self._packing = Packing.for_lengths(longest, device)
+        # An executor runs two steps to prepare, even where an epoch has one.
+        self._table = torch.zeros(max(self.steps, 2), self.batch_size, dtype=torch.long, device=device)
+        self._cursor = torch.zeros(1, dtype=torch.long, device=device)
+
+    def begin(self, order: np.ndarray, seed: int) -> None:
+        self.generator.manual_seed(seed)
+        self._table.copy_(torch.from_numpy(self._batches(order)), non_blocking=True)
+        self._cursor.zero_()
+
+    def next_batch(self) -> LoadedBatch:
+        rows = self._table.index_select(0, self._cursor)[0]
+        self._cursor.add_(1)
+        return self._gather(rows, self._packing)

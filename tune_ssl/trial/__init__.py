@@ -1,1 +1,0 @@
-"""The three stages of a trial, their cache, and the pair of arms that they make."""

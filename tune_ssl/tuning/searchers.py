@@ -1,0 +1,88 @@
+"""The Tune searchers that say which configuration runs next."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from ray.tune.search import Searcher
+
+from tune_ssl.spec.space import Configuration
+from tune_ssl.stages.trials import TrialGroup
+from tune_ssl.tuning.state import SearchState
+
+
+class ListSearcher(Searcher):
+    """Hands out a list of groups, as grid and random search do."""
+
+    on_suggest: Callable[[str, TrialGroup], None]
+    """Told of each group that starts, and of the id that Tune gives it."""
+    journal: bytes | None = None
+    """Its history for other tools, if it keeps one."""
+
+    def __init__(self, groups: Iterable[TrialGroup]):
+        super().__init__()
+        self._waiting = deque(groups)
+
+    @property
+    def is_exhausted(self) -> bool:
+        return not self._waiting
+
+    def ask(self) -> TrialGroup | None:
+        """The next group, if there is one now."""
+        return self._waiting.popleft() if self._waiting else None
+
+    def tell(self, group: TrialGroup) -> None:
+        """Called when a group has ended, and the index of trials has its rows."""
+
+    def suggest(self, trial_id: str) -> Any:
+        if not (group := self.ask()):
+            return Searcher.FINISHED if self.is_exhausted else None
+        self.on_suggest(trial_id, group)
+        return {name: value for name, value in group.settings.resolved().items() if name != "seed"}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """Tune calls this before the rows are known, so `tell` stands in for it."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """A search resumes from its study, so there is nothing to save or to pickle."""
+        Path(checkpoint_path).touch()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class SamplingSearcher(ListSearcher):
+    """Finishes the study's own configurations, and then asks `propose` for each new one."""
+
+    def __init__(self, state: SearchState, groups: list[TrialGroup]):
+        self.known = {each.id: each for each in state.configurations if state.index.rows(each)}
+        """The configurations that have run or started."""
+        super().__init__(group for group in groups if group.id in self.known)
+        self.state, self._hardware, self._left = state, groups[0].hardware, len(state.configurations) - len(self.known)
+        self._random = (new for new in state.domain.shuffled(state.request.search_seed) if new.id not in self.known)
+
+    def propose(self) -> Configuration | None:
+        """A valid configuration that is not yet known, or None to wait for a result."""
+        raise NotImplementedError
+
+    def at_random(self) -> Configuration | None:
+        """A new configuration for `propose` to fall back on, while there is one."""
+        if not (configuration := next(self._random, None)):
+            self.finish()
+        return configuration
+
+    def finish(self) -> None:
+        self._left = 0
+
+    @property
+    def is_exhausted(self) -> bool:
+        return super().is_exhausted and not self._left
+
+    def ask(self) -> TrialGroup | None:
+        if group := super().ask():
+            return group
+        if not self._left or not (configuration := self.propose()):
+            return None
+        self._left, self.known[configuration.id] = self._left - 1, configuration
+        return self.state.group(configuration, self._hardware)
