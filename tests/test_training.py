@@ -116,4 +116,4 @@ def test_leaving_unused_words_out_of_adam_changes_no_result(datasets):
     assert [each.train_loss for each in train(narrow).epochs] == pytest.approx(
         [each.train_loss for each in train(whole).epochs]
     )
-    torch.testing.assert_close(narrow.task.product(), whole.task.product(), atol=1e-3, rtol=0)
+    torch.testing.assert_close(narrow.task.output_weights(), whole.task.output_weights(), atol=1e-3, rtol=0)

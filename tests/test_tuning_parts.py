@@ -15,10 +15,9 @@ from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.optuna_searcher import OptunaSearcher
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.searchers import ListSearcher
-from tune_ssl.tuning.state import SearchState
+from tune_ssl.tuning.state import SearchState, TrialIndex
 from tune_ssl.tuning.tracker import Tracker
 from tune_ssl.tuning.trainable import EVENT
-from tune_ssl.tuning.trial_index import TrialIndex
 
 
 @pytest.mark.parametrize(

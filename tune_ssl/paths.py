@@ -97,7 +97,7 @@ class StoragePath:
         self.parent.write_files({self.name: content})
 
     def write_files(self, files: Mapping[str, bytes]) -> None:
-        """Into this folder. None replaces its earlier version until all are on the disk."""
+        """Write files into this folder. None replaces its earlier version until all are on the disk."""
         partials = {name: self / f".{name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}" for name in files}
         name = ""
         try:
@@ -158,7 +158,7 @@ def local_path(given: "str | os.PathLike[str]") -> Path:
 
 
 def without_secrets(where: str) -> str:
-    """A URI may hold a key or a signature, which no output or stored command should."""
+    """A URI without the key or signature that it may hold, for output and stored commands."""
     if "://" not in where:
         return where
     address, _, query = re.sub(r"://[^/@:]*:.*@", "://", where).partition("?")

@@ -136,8 +136,8 @@ def _reference(study: Analysis, tuned: Any) -> Iterator[str]:
 
 def _label_worth(study: Analysis) -> Iterator[str]:
     if "label_worth" in study.views and len(known := study.views["label_worth"].dropna(subset="worth")):
-        worths = ", ".join(f"{row.labels_per_class} are worth {row.worth:.1f}" for row in known.itertuples())
-        yield f"In labels a class, by each arm's best accuracy: with pretraining, {worths}."
+        worths = ", ".join(f"{row.labels_per_class} do as well as about {row.worth:.0f}" for row in known.itertuples())
+        yield f"Counted in labels a class, with pretraining {worths} without it, by each arm's best accuracy."
 
 
 def _cautions(study: Analysis) -> Iterator[str]:

@@ -144,10 +144,8 @@ def export(
         model = trained_model(settings, arm, ran_on(best), datasets, _cache_of(source, cache), display.note)
     scores, corpus = {}, datasets.corpus
     # Only a confirmed study has looked at its test split.
-    for split, part in (
-        ("validation", corpus.validation),
-        *[("test", corpus.test)] * bool(len(confirmed) and len(corpus.test)),
-    ):
+    for split in ("validation", "test") if len(confirmed) and len(corpus.test) else ["validation"]:
+        part = getattr(corpus, split)
         scores[f"{split}_loss"], scores[f"{split}_accuracy"] = model.score(part.texts, part.labels)
     card = model_card(settings, arm, f"{source.location.name} ({source.caption})", model, scores, bool(len(confirmed)))
     StoragePath.of(target).write_files(files := {CARD_FILE: card.encode()} | model.files())

@@ -129,27 +129,29 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
 
 
 @contextlib.contextmanager
-def logging_to(log: StoragePath, scratch: Path) -> Iterator[None]:
+def logging_to(log: StoragePath) -> Iterator[None]:
     """Send what Ray, its workers and tune-ssl log to a file. At a URI, that is added to when the search ends."""
     import ray  # On import it gives its logger a handler that holds on to standard error.
 
-    path = log.local or scratch / log.name
-    if path.is_symlink():  # In someone else's study, it could point at any file of the user's.
-        path.unlink()
-    try:
-        with contextlib.ExitStack() as stack:
-            file = stack.enter_context(path.open("a", encoding="utf-8", buffering=1))
-            stack.enter_context(ray_internals.worker_output_to(file))
-            for logger in map(logging.getLogger, (ray.__name__, "tune_ssl")):
-                stack.enter_context(replaced(logger, "handlers", [logging.StreamHandler(file)]))
-                stack.enter_context(replaced(logger, "propagate", False))
-            # It warns that the result files are missing which `_QUIET` turns off.
-            stack.enter_context(replaced(logging.getLogger("ray.tune.analysis.experiment_analysis"), "disabled", True))
-            yield
-    finally:
-        if not log.local:
-            with contextlib.suppress(StorageError):
-                log.write((log.read() or b"") + path.read_bytes())
+    with contextlib.ExitStack() as stack:
+        if not (path := log.local):
+            path = stack.enter_context(scratch_folder()) / log.name
+            stack.callback(_append, path, log)
+        elif path.is_symlink():  # In someone else's study, it could point at any file of the user's.
+            path.unlink()
+        file = stack.enter_context(path.open("a", encoding="utf-8", buffering=1))
+        stack.enter_context(ray_internals.worker_output_to(file))
+        for logger in map(logging.getLogger, (ray.__name__, "tune_ssl")):
+            stack.enter_context(replaced(logger, "handlers", [logging.StreamHandler(file)]))
+            stack.enter_context(replaced(logger, "propagate", False))
+        # It warns that the result files are missing which `_QUIET` turns off.
+        stack.enter_context(replaced(logging.getLogger("ray.tune.analysis.experiment_analysis"), "disabled", True))
+        yield
+
+
+def _append(path: Path, log: StoragePath) -> None:
+    with contextlib.suppress(StorageError):
+        log.write((log.read() or b"") + path.read_bytes())
 
 
 def _shut_down(folder: str | None) -> None:

@@ -32,7 +32,7 @@ def connected_to_a_cluster() -> bool:
 
 
 def versions() -> dict[str, str]:
-    """What has to be the same on the driver and on every worker."""
+    """The versions that have to be the same on the driver and on every worker."""
     found = {name: importlib.metadata.version(name).partition("+")[0] for name in ("torch", "numpy", "pydantic")}
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     code = digest(*(source.read_bytes() for source in sources))[:8]
@@ -60,7 +60,7 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
     wants_gpus = any(resources.get("GPU") for resources in [*promised, *(node["Resources"] for node in _nodes())])
     needed = "GPU" if wants_gpus else "CPU"
     promised = [resources for resources in promised if resources.get("GPU") or not wants_gpus]
-    note(describe_cluster() + f" It may grow to {count(len(promised), 'worker')}." * bool(promised))
+    note(describe_cluster() + (f" It may grow to {count(len(promised), 'worker')}." if promised else ""))
 
     wait = functools.partial(_wait_for, needed=needed, note=note, should_stop=should_stop)
     # A small share of a GPU makes one visible, and fits beside the trials of other studies.
@@ -118,7 +118,7 @@ def _wait_for(
 
 def describe_cluster() -> str:
     kinds = Counter(
-        ", ".join([count(cpus, "CPU core"), *[count(gpus, f"{card} GPU".strip())] * bool(gpus)])
+        count(cpus, "CPU core") + (f", {count(gpus, f'{card} GPU'.strip())}" if gpus else "")
         if cpus or gpus
         else "no trials"
         for cpus, gpus, card in map(_kind, _nodes())

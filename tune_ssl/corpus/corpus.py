@@ -60,7 +60,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     """What was chosen, skipped or removed while reading."""
     text_columns: list[str] = field(default_factory=list)
-    """Those that the user chose, for `predict` to read too."""
+    """The text columns that the user chose, for `predict` to read too."""
     more_documents: list[str] = field(default_factory=list)
     """The posts of the five newsgroups that the thesis leaves out."""
     pairs: Sequence[tuple[str, str]] = ()
@@ -87,7 +87,7 @@ class Corpus:
 
     @cached_property
     def largest_class(self) -> int:
-        """In training rows. Every label budget from here on is the same one."""
+        """The training rows of the largest class. Label budgets from there on are all the same."""
         return max(Counter(self.train.labels).values())
 
     @cached_property

@@ -76,7 +76,7 @@ def _key(settings: Settings, names: Sequence[str]) -> tuple[Any, ...]:
 
 
 def on_labeled_text(settings: Settings) -> Settings:
-    """With windows that any corpus has, for a dataset whose labeled part alone is wanted."""
+    """The settings with windows that any corpus has, for a dataset whose labeled part alone is wanted."""
     return settings.replace(pretext="masked", pretrain_on="labeled", pretext_size=None, pretext_split="windows")
 
 
@@ -120,7 +120,7 @@ class Datasets:
         return self._whole[whole]
 
     def fingerprints(self, settings: Settings) -> dict[str, str]:
-        """By `setting=value`, of what only trials with that value read."""
+        """The fingerprints of inputs that only some trials read, by the `setting=value` that names them."""
         found = self.imports.fingerprints(settings)
         if settings.pretext == "translate":
             found["pretext=translate"] = self.corpus.pairs_fingerprint

@@ -11,7 +11,7 @@ from tune_ssl.corpus.tokenizing import PAD, UNKNOWN
 
 
 def padded(rows: Sequence[Sequence[int]], width: int | None = None) -> np.ndarray:
-    """A text with no token keeps its row, as one unknown word."""
+    """Rows of word numbers as one array. A text with no token keeps its row, as one unknown word."""
     rows = [row or [UNKNOWN] for row in rows]
     lengths = np.array([len(row) for row in rows])
     tokens = np.full((len(rows), width or lengths.max()), PAD, dtype=np.int32)

@@ -30,7 +30,7 @@ def fingerprint_of(part: Code | Weights | None) -> str | None:
 
 @dataclass(frozen=True)
 class Parts:
-    """They travel with the data, so a worker needs neither the files nor the Hub."""
+    """A trial's own classes and published weights. They travel with the data, so a worker needs no file or Hub."""
 
     encoder: Code | None = None
     pretext: Code | None = None
@@ -58,7 +58,7 @@ class Imports:
         return path
 
     def fingerprints(self, settings: Settings) -> dict[str, str]:
-        """Of what each setting names, by `setting=value`."""
+        """The fingerprint of what each setting names, by `setting=value`."""
         found = {
             name: self.code(path).fingerprint
             for name in ("model", "pretext")

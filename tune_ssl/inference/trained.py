@@ -7,11 +7,10 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import Model, ModelConfig
 from tune_ssl.spec.settings import DEFAULTS, Settings
-from tune_ssl.stages.arms import arms_of
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.runner import TrialRunner
 from tune_ssl.stages.stage import WEIGHTS
-from tune_ssl.stages.trials import TrialGroup, TrialResult
+from tune_ssl.stages.trials import TrialGroup, TrialResult, arms_of
 from tune_ssl.training.config import Hardware
 from tune_ssl.training.executors import restoring_threads
 from tune_ssl.training.hardware import detect

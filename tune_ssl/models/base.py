@@ -102,7 +102,7 @@ class Task(nn.Module):
         super().__init__()
         self.encoder = encoder
 
-    def product(self) -> dict[str, Tensor]:
+    def output_weights(self) -> dict[str, Tensor]:
         """The weights that are worth keeping afterwards."""
         return self.encoder.state_dict()
 

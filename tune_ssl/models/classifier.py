@@ -12,7 +12,7 @@ class Classifier(Task):
         super().__init__(encoder)
         self.output = nn.Linear(encoder.feature_size, classes)
 
-    def product(self) -> dict[str, Tensor]:
+    def output_weights(self) -> dict[str, Tensor]:
         return self.state_dict() | {"encoder.vectors.table.weight": self.encoder.vectors.whole_table()}
 
     def logits(self, batch: Batch) -> Tensor:

@@ -71,11 +71,11 @@ class WordPairs(Pretext):
             yield Pairs(tokens, (center @ context.mT).float(), near)
 
     @torch.no_grad()
-    def product(self) -> dict[str, Tensor]:
+    def output_weights(self) -> dict[str, Tensor]:
         seen = self.known.nonzero()[:, 0]
         words = seen.to(self.centers.device)
         vectors = self.learned(words)
         if self.options.vector_weighting == "information" and vectors.isfinite().all():
             information, counted = torch.from_numpy(informativeness(self.pair_counts)), self.word_counts > 0
             vectors = weighted(vectors, information.where(counted, information[counted].median())[seen].to(vectors))
-        return super().product() | {"vectors.table.weight": self.encoder.vectors.table_with(words, vectors)}
+        return super().output_weights() | {"vectors.table.weight": self.encoder.vectors.table_with(words, vectors)}

@@ -64,7 +64,7 @@ class PretextSpec:
     predicted: Callable[[PretextOptions, float], float]
     """The words that it predicts over the whole vocabulary, in an example of a given length."""
     settings: tuple[str, ...] = ()
-    """Those of `PretextOptions` that it reads."""
+    """The fields of `PretextOptions` that it reads."""
     runs_encoder: bool = True
 
 

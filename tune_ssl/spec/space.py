@@ -53,7 +53,7 @@ class Configuration:
 
 
 def merged(configurations: Iterable[Configuration]) -> list[Configuration]:
-    """Each distinct one, with every seed that it is given anywhere."""
+    """Each distinct configuration, with every seed that it is given anywhere."""
     found: dict[str, Configuration] = {}
     for each in configurations:
         earlier = found.get(name := each.id, each)
@@ -123,7 +123,7 @@ class Design:
         return self.adjust(settings) if self.adjust else settings
 
     def values_of(self, name: str) -> set[Value]:
-        """Those that its bases and axes give."""
+        """The values that its bases and axes give a setting."""
         return (
             set(self.varied[name].extremes)
             if name in self.varied

@@ -6,8 +6,8 @@ import torch
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.models.base import Scores
 from tune_ssl.spec.settings import Settings
-from tune_ssl.stages.arms import arms_of, stages_of
 from tune_ssl.stages.classes import blamed_on
+from tune_ssl.stages.trials import arms_of, stages_of
 from tune_ssl.training.config import PLAIN_CPU
 from tune_ssl.training.loaders import BatchLoader
 from tune_ssl.training.rates import LearningRates

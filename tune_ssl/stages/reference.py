@@ -60,7 +60,7 @@ def _by_lbfgs(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndar
 
 
 def _by_sgd(features: Any, labels: np.ndarray, held_out: Any, targets: np.ndarray) -> tuple[float, float]:
-    """With one copy of the weights. Stopping after a few epochs stands in for the penalty."""
+    """Fit with one copy of the weights. Stopping after a few epochs stands in for the penalty."""
     from scipy import sparse, special
 
     weights, rng = np.zeros((features.shape[1], labels.max() + 1), np.float32), np.random.RandomState(0)

@@ -16,11 +16,10 @@ import torch
 
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.errors import StorageError
-from tune_ssl.stages.arms import stages_of
 from tune_ssl.stages.cache import StageCache, StageResult
 from tune_ssl.stages.costs import epoch_work, likely_epochs
 from tune_ssl.stages.stage import Stage
-from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, stages_of
 from tune_ssl.training.config import History
 from tune_ssl.training.executors import CaptureError, open_executor
 from tune_ssl.training.hardware import is_out_of_memory

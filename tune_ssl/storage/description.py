@@ -50,7 +50,7 @@ class _Description(_Entries):
 
 
 def parse_description(content: bytes, file: object) -> dict[str, Any]:
-    """A file that is not one raises `ValueError`, `KeyError` or `TypeError`, with the first entry at fault."""
+    """Read `study.yaml`. Damage raises `ValueError`, `KeyError` or `TypeError`, with the first entry at fault."""
     try:
         description = yaml.safe_load(content)
     except (yaml.YAMLError, RecursionError) as error:

@@ -35,7 +35,7 @@ def is_locked(study: StoragePath) -> bool:
 
 @contextlib.contextmanager
 def locked(study: StoragePath) -> Iterator[Callable[[], None]]:
-    """Yields a check to call before each write, which raises if another writer has taken over."""
+    """Lock a study. Yield a check to call before each write, which raises if another writer has taken over."""
     with (_file_lock if study.local else _lease)(study) as check:
         for name in study.files():
             if name.startswith(".") and name.endswith(PARTIAL_SUFFIX):
@@ -52,7 +52,7 @@ def _taken(study: StoragePath) -> InputError:
 
 @contextlib.contextmanager
 def _file_lock(study: StoragePath) -> Iterator[Callable[[], None]]:
-    """The system lets go of it when its holder dies."""
+    """Hold the study's lock file. The system releases it if this process dies."""
     lock = FileLock((study / LOCK_FILE).path)
     try:
         study.system.create_dir(study.path)

@@ -70,7 +70,7 @@ class Results:
 
     @cached_property
     def training_ids(self) -> pd.Series:
-        """For each configuration, an id that those share which train the same thing."""
+        """For each configuration, an id that is equal for configurations that train the same thing."""
         first = self.trials.drop_duplicates("configuration_id")
         ids = [self.data_size.training_id(schema.settings_of(row)) for row in first.to_dict("records")]
         return pd.Series(ids, index=first.configuration_id, dtype="string")
@@ -87,7 +87,7 @@ class Results:
 
     @property
     def progress(self) -> dict[str, Any]:
-        """What the latest search last said of itself."""
+        """The last progress that the latest search saved."""
         try:
             progress = json.loads((self.location / schema.PROGRESS_FILE).read() or "{}")
         except ValueError:

@@ -38,7 +38,7 @@ def existing_study(folder: StoragePath, description: Mapping[str, Any]) -> Resul
 
 
 def check_is_free(folder: StoragePath) -> None:
-    """A new study must not write over a user's own file."""
+    """Refuse a folder in which a new study would write over a user's own file."""
     if folder.info().is_file:
         raise InputError(f"{folder} is a file, and a study is a folder. Choose another with --study.")
     if taken := [name for name in schema.OWN_NAMES if (folder / name).exists()]:
@@ -49,7 +49,7 @@ def check_is_free(folder: StoragePath) -> None:
 
 
 def data_differences(study: Results, now: Mapping[str, Any]) -> list[str]:
-    """Between a study's data and a corpus's fingerprints, in words."""
+    """The differences between a study's data and a corpus's fingerprints, in words."""
     was = study.description["data"]["fingerprints"]
     parts = {part: [marks.get(part, {"rows": 0}) for marks in (was, now)] for part in {**was, **now}}
     differences = [
@@ -75,7 +75,7 @@ def _marks(description: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class StudyWriter:
-    """Use it while holding `locking.locked`."""
+    """Collects a search's rows, and saves the tables whole. Use it while holding `locking.locked`."""
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ from torch.optim.adam import adam
 
 
 class Adam:
-    """`torch.optim.Adam` makes its state during the first step and loads torch's compiler, which takes seconds.
+    """Stands in for `torch.optim.Adam`, which makes its state in the first step and takes seconds to load.
 
     State that is there from the start can be saved, restored in place and captured in a graph like any weight.
     """

@@ -1,4 +1,4 @@
-"""What a training run is told, and what it leaves. Nothing here needs torch."""
+"""The configuration and the history of a training run. Nothing here needs torch."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

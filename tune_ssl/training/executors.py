@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class CaptureError(RuntimeError):
-    """A failed capture can leave torch's allocator in the middle of it, so the process has to end."""
+    """Capturing a CUDA graph failed. That can corrupt torch's allocator, so the process has to end."""
 
 
 class Executor(Protocol):
@@ -31,7 +31,7 @@ class Executor(Protocol):
 
     @property
     def seconds(self) -> float:
-        """What the latest steps took, once they are done."""
+        """The time that the latest steps took, once they are done."""
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
         """The quickest way to repeat a step that draws from `generator`.

@@ -15,6 +15,6 @@ def detect(precision: str = "auto") -> Hardware:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only torch's GPU allocator has an error class for it. The CPU's, the driver and cuBLAS say so in words."""
+    """Whether memory ran out. Only torch's GPU allocator has an error class for that; others say it in words."""
     words = "out of memory", "ALLOC_FAILED", "can't allocate memory"
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(each in str(error) for each in words)

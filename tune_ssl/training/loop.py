@@ -30,7 +30,7 @@ class Training:
         self._precision, self._steps_done = precision, 0
         self._rates, self._learning = LearningRates(task, config), dict[Tensor, float]()
         self._optimizer = Adam(list(self._rates.after(self._rates.last_thaw)))
-        self._best = _copy(task.product()) if config.keep_best_weights else {}
+        self._best = _copy(task.output_weights()) if config.keep_best_weights else {}
 
         self._train_rows = len(data.train)
         # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
@@ -49,9 +49,9 @@ class Training:
         self._train_losses = torch.zeros(len(data.train) + 1, device=executor.device)
         self._validation_scores = torch.zeros(2, len(data.validation) + 1, device=executor.device)
         self._steps: list[Step] = []
-        self._thaw()
+        self._prepare_steps()
 
-    def _thaw(self) -> None:
+    def _prepare_steps(self) -> None:
         """Prepare the step for the parameters that learn now. Frozen layers cost it no backward pass."""
         rates = self._rates.after(len(self.history.epochs))
         if len(rates) != len(self._learning):
@@ -94,7 +94,7 @@ class Training:
                 self._steps_done += 1
             yield from [validate] * self._validation.steps
 
-        self._thaw()
+        self._prepare_steps()
         self.executor.submit(steps())
 
     def finish_epoch(self) -> None:
@@ -106,7 +106,7 @@ class Training:
         self.history.seconds += self.executor.seconds
         self._steps_done = 0
         if self.config.keep_best_weights and self.history.best_epoch == len(self.history.epochs):
-            self._best = _copy(self.task.product())
+            self._best = _copy(self.task.output_weights())
 
     @property
     def is_complete(self) -> bool:
@@ -114,7 +114,7 @@ class Training:
 
     @property
     def epochs_done(self) -> float:
-        """With the share of the current one, for a display."""
+        """The epochs so far, with the finished share of the current one."""
         return len(self.history.epochs) + self._steps_done / self._train.steps
 
     def _validation_loss(self, losses: np.ndarray) -> float:
@@ -142,8 +142,8 @@ class Training:
         self._steps.clear()
 
     def kept_weights(self) -> dict[str, Tensor]:
-        """The task's product: at the best epoch if the config keeps them, or else the latest."""
-        return self._best or self.task.product()
+        """The task's `output_weights`: at the best epoch if the config keeps them, or else the latest."""
+        return self._best or self.task.output_weights()
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that training changes. These are the live ones, not copies."""

@@ -19,7 +19,7 @@ class LearningRates:
             if each.requires_grad and depths.get(each, 0) <= deepest
         }
         self.last_thaw = deepest * (config.unfreeze_every or 0)
-        """From this many epochs on, nothing changes."""
+        """The epochs after which the last layer starts to learn."""
 
     def after(self, epochs: int) -> dict[Tensor, float]:
         """The learning rate of each parameter that learns once so many epochs are done."""

@@ -21,7 +21,7 @@ def fitted(space: Space, datasets: Datasets) -> Space:
 
 
 def within_the_text(settings: Settings, datasets: Datasets) -> Settings:
-    """With `pretext_size` lowered to what there is of the windows, sentences or pairs that these settings read."""
+    """The settings with `pretext_size` lowered to the windows, sentences or pairs that there are."""
     if not settings.pretext_size or (settings.pretrained and not settings.pretrains) or conflict(settings, datasets):
         return settings
     source = datasets.source(settings)

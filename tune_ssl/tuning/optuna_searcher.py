@@ -21,12 +21,10 @@ from tune_ssl.spec.space import Configuration
 from tune_ssl.stages.trials import TrialGroup
 from tune_ssl.storage.reader import caption
 from tune_ssl.storage.schema import SCORE_SIGNS
-from tune_ssl.tuning.searchers import SamplingSearcher
+from tune_ssl.tuning.searchers import ATTEMPTS, SamplingSearcher
 from tune_ssl.tuning.state import SearchState
 
 RANDOM_STARTS = 10
-ATTEMPTS = 5
-"""A sampler repeats itself in a small space. After this many repeats in a row, a random new point is taken."""
 
 _STATES = {"completed": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
 

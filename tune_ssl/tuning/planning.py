@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.stages.arms import stages_of
 from tune_ssl.stages.cache import StageCache, file_names
 from tune_ssl.stages.costs import likely_epochs, memory_bytes, usual_epoch_seconds
 from tune_ssl.stages.stage import Stage
-from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup
+from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup, stages_of
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.state import SearchState
 

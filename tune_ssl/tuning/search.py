@@ -32,13 +32,10 @@ def plan_search(state: SearchState, display: "ProgressDisplay") -> Plan:
     state.check_runnable()
     address, precision = find_cluster(state.request.address), state.request.precision
     with contextlib.ExitStack() as stack:
-        if address or connected_to_a_cluster():
-            scratch = stack.enter_context(scratch_folder())
-            stack.enter_context(logging_to(StoragePath.of(scratch / LOG_FILE), scratch))
+        if is_remote := address or connected_to_a_cluster():
+            stack.enter_context(logging_to(StoragePath.of(stack.enter_context(scratch_folder()) / LOG_FILE)))
             stack.enter_context(ray_session(address))
-            cluster = survey_cluster(precision, display.note, lambda: False)
-        else:
-            cluster = Cluster.local(precision)
+        cluster = survey_cluster(precision, display.note, lambda: False) if is_remote else Cluster.local(precision)
         work = pending_work(state, cluster)
         return make_plan(state, cluster, work, size_trials(state.request, cluster, work))[0]
 
@@ -74,35 +71,34 @@ def _run_trials(
     def should_stop() -> bool:
         return interrupted.is_set() or time.monotonic() > state.began + (request.budget_seconds or math.inf)
 
-    def open_writer() -> StudyWriter:
+    def open_study() -> StudyWriter:
         if state.study and state.changed:
             display.note(f"The study as it was is kept in {set_aside(state.study)}.")
-        return StudyWriter(request.study_folder, state.description, state.study, check_lock)
+        writer = StudyWriter(request.study_folder, state.description, state.study, check_lock)
+        stack.enter_context(logging_to(request.study_folder / LOG_FILE))
+        return writer
+
+    def start_ray(cpus: int = 0, gpus: int = 0) -> None:
+        stack.enter_context(ray_session(address, cpus, gpus))
+        stack.enter_context(_interrupts_set(interrupted))  # Ray's native code has installed a handler of its own.
 
     for note in state.notes():
         display.note(note)
-    with _interrupts_set(interrupted), scratch_folder() as scratch, contextlib.ExitStack() as stack:
-        # A cluster may take minutes to start a worker, so its study is there to see meanwhile.
-        writer = open_writer() if address or connected_to_a_cluster() else None
-        if writer:
-            stack.enter_context(logging_to(request.study_folder / LOG_FILE, scratch))
-            stack.enter_context(ray_session(address))
-            stack.enter_context(_interrupts_set(interrupted))
+    with _interrupts_set(interrupted), contextlib.ExitStack() as stack:
+        # A cluster may take minutes to start a worker, so its study is there to see meanwhile. On this machine, what
+        # can't run is refused before the study changes.
+        if writer := open_study() if address or connected_to_a_cluster() else None:
+            start_ray()
             cluster = survey_cluster(request.precision, display.note, interrupted.is_set)
         else:
             cluster = Cluster.local(request.precision)
         work = pending_work(state, cluster)
-        resources = size_trials(request, cluster, work)
-        if not writer:  # On this machine, what can't run is refused before the study changes.
-            writer = open_writer()
-            stack.enter_context(logging_to(request.study_folder / LOG_FILE, scratch))
+        resources, writer = size_trials(request, cluster, work), writer or open_study()
 
-        # Timing the plan's steps, fitting the references and starting Ray each take seconds.
-        pool = stack.enter_context(ThreadPoolExecutor(1))
+        # Timing the plan's steps, fitting the references and starting Ray each take seconds, so they overlap.
+        pool, references = stack.enter_context(ThreadPoolExecutor(1)), start_references(state)
         planning = pool.submit(make_plan, state, cluster, work, resources, UNTIMED_SECONDS)
-        references = start_references(state)
-        stack.enter_context(ray_session(cpus=cluster.cpus, gpus=cluster.gpus))
-        stack.enter_context(_interrupts_set(interrupted))  # Ray's native code installs a handler when it starts.
+        start_ray(cluster.cpus, cluster.gpus)
         from tune_ssl.tuning.cache_actor import running_cache_actor
 
         with running_cache_actor(request.cache_folder) as actor_name:  # It starts while Tune loads.
@@ -112,7 +108,7 @@ def _run_trials(
             plan, seconds = planning.result()
             display.planned(plan)
             tracker = Tracker(state.index, writer, plan, seconds, state.configurations, display.progressed, should_stop)
-            run_tuner(state, [group for group, _, _ in work], cluster, resources, tracker, actor_name, scratch)
+            run_tuner(state, [group for group, _, _ in work], cluster, resources, tracker, actor_name)
 
         while references.is_alive() and not should_stop():
             references.join(0.1)

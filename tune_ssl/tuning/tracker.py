@@ -17,8 +17,8 @@ from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
 from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.searchers import ListSearcher
+from tune_ssl.tuning.state import TrialIndex
 from tune_ssl.tuning.trainable import EVENT
-from tune_ssl.tuning.trial_index import TrialIndex
 from tune_ssl.wording import count
 
 MAX_LISTED = 4

@@ -2,20 +2,20 @@
 
 import functools
 import time
-from pathlib import Path
 from typing import Any
 
 import ray
 from ray import tune
 
 from tune_ssl.cluster.resources import Cluster, TrialResources
+from tune_ssl.cluster.session import scratch_folder
 from tune_ssl.cluster.survey import describe_cluster, versions
 from tune_ssl.spec.settings import Settings
 from tune_ssl.stages.trials import TrialGroup
 from tune_ssl.tuning.cache_actor import connect
 from tune_ssl.tuning.hooks import user_callbacks
 from tune_ssl.tuning.pruning import RungScheduler, asha_scheduler
-from tune_ssl.tuning.searchers import ListSearcher
+from tune_ssl.tuning.searchers import ForeignSearcher, ListSearcher
 from tune_ssl.tuning.state import SearchState
 from tune_ssl.tuning.tracker import Tracker
 from tune_ssl.tuning.trainable import GroupTrainable
@@ -32,7 +32,6 @@ def run_tuner(
     resources: TrialResources,
     tracker: Tracker,
     actor_name: str,
-    scratch: Path,
 ) -> None:
     """Run the groups, and then once more those trials that ran out of GPU memory."""
     request, cache = state.request, connect(actor_name)
@@ -40,7 +39,7 @@ def run_tuner(
     shared = {"versions": cluster.is_remote and versions(), "reports_epochs": bool(request.callbacks or request.log_to)}
     datasets: dict[str, Any] = {}
 
-    def fit(searcher: ListSearcher, resources: TrialResources, scheduler: Any, callbacks: list[Any]) -> None:
+    def fit(searcher: ListSearcher, resources: TrialResources, scheduler: RungScheduler | None) -> None:
         stages = resources.parallel_stages
 
         def assign(trial_id: str, group: TrialGroup) -> None:
@@ -84,13 +83,13 @@ def run_tuner(
             raise tracker.error
 
     try:
-        with user_callbacks(request) as callbacks:
+        with scratch_folder() as scratch, user_callbacks(request) as callbacks:
             tracker.publish()
             if not tracker.stop_all():
-                fit(tracker.searcher, resources, _scheduler(state, groups), callbacks)
+                fit(tracker.searcher, resources, _scheduler(state, groups))
             to_retry, tracker.out_of_memory = tracker.out_of_memory, None
             if to_retry and not tracker.stop_all():
-                fit(ListSearcher(to_retry), cluster.whole_gpu(resources), None, callbacks)
+                fit(ListSearcher(to_retry), cluster.whole_gpu(resources), None)
     finally:
         tracker.publish(final=True)
 
@@ -98,8 +97,6 @@ def run_tuner(
 def _searcher(state: SearchState, groups: list[TrialGroup], seconds: dict[str, float]) -> ListSearcher:
     request = state.request
     if request.searcher:
-        from tune_ssl.tuning.foreign_searcher import ForeignSearcher
-
         return ForeignSearcher(state, groups)
     if request.chosen_algorithm == "optuna":
         from tune_ssl.tuning.optuna_searcher import OptunaSearcher
