@@ -48,7 +48,8 @@ def users_files(shared_ray, monkeypatch):
 
 
 def run(page, variables):
-    assert (found := list(examples(page)))
+    found = list(examples(page))
+    assert found
     for example in found:
         if isinstance(example, str):
             exec(example, variables)
