@@ -11,8 +11,10 @@ EXTRAS_lab := dev,cluster,lab
 demo: .venv/installed
 	$(BIN)/tune-ssl search --space lr_dropout --data demo --quick --study studies/demo
 
+# The tests start hundreds of processes, which shouldn't each compile the source, and much of their time is waiting.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m compileall -q tune_ssl
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -110,7 +110,7 @@ def test_adam_equals_torch_s():
 def test_leaving_unused_words_out_of_adam_changes_no_result(datasets):
     dataset = datasets.for_settings(TINY)
     few = replace(dataset, labeled=replace(dataset.labeled, validation=dataset.labeled.train))
-    stage = pair_of(TINY.replace(model="bert"), few, CPU, keep_classifiers=True).supervised
+    stage = pair_of(TINY.replace(model="bert"), few, CPU).supervised
     narrow, whole = training_of(stage, few), training_of(stage, dataset)
     assert narrow.task.encoder.vectors.set_aside > whole.task.encoder.vectors.set_aside == 0
     assert [each.train_loss for each in train(narrow).epochs] == pytest.approx(
