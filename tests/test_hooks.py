@@ -110,6 +110,7 @@ def test_a_tune_searcher_learns_and_on_resuming_gets_the_study_s_results(instant
     assert more.trials[:12].equals(first.trials) and more.trials.configuration_id.nunique() == 9
     told = sorted(trial.value for trial in searcher._ot_study.trials)
     assert told == pytest.approx(sorted(more.comparisons.ssl_loss)) and set(more.trials.layers) == {1, 2}
+    assert len(search(searcher=searcher, samples=9, seeds=3, **options).trials) == 27
 
 
 def test_median_stopping_prunes_at_the_rungs(instant):

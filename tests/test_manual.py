@@ -18,7 +18,7 @@ from tune_ssl.spec.space_files import load_space
 from tune_ssl.tuning.request import Request
 
 ROOT = Path(__file__).parents[1]
-TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretrain_epochs": 1, "pretext_size": 300}
+TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretrain_epochs": 1, "pretext_size": 200}
 NEEDS_NO_TRAINING = ("searching.md", "pretraining.md", "reproduction.md", "data.md", "report.md")
 
 
@@ -55,7 +55,7 @@ def run(page, variables):
             exec(example, variables)
         else:
             done = call_cli(*example)
-            assert done.returncode == 0, (example, done.stderr)
+            assert done.returncode == 0, f"{example}: {done.stderr[-500:]}"
 
 
 def test_the_readme_and_the_tutorial(users_files):

@@ -8,7 +8,7 @@ from pathlib import Path
 import optuna
 import pandas as pd
 import pytest
-import ray
+import ray.tune
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
@@ -181,7 +181,17 @@ def test_a_full_disk_leaves_finished_results_whole(instant, monkeypatch):
 
 
 def test_a_time_budget_stops_cleanly(capsys):
-    study = tune_ssl.search(SPACE, data="demo", set={"epochs": 100_000}, time_budget="8s")
+    class Ends(ray.tune.Callback):
+        open_trials = 0
+
+        def on_trial_start(self, **info):
+            self.open_trials += 1
+
+        def on_trial_complete(self, **info):
+            self.open_trials -= 1
+
+    study = tune_ssl.search(SPACE, data="demo", set={"epochs": 100_000}, time_budget="8s", callbacks=[ends := Ends()])
+    assert ends.open_trials == 0
     assert study.trials.empty and not study.running
     assert "time budget ran out with 2 trials left" in capsys.readouterr().out
 
@@ -274,8 +284,8 @@ def test_another_space_of_the_same_name_joins_a_study_only_when_asked(instant):
 
 
 def test_no_actor_outlives_its_search_even_while_something_still_refers_to_it(instant, monkeypatch):
-    held, add = [], Tracker.add
-    monkeypatch.setattr(Tracker, "add", lambda self, *arguments: (held.append(self), add(self, *arguments))[1])
+    held, start = [], Tracker.start
+    monkeypatch.setattr(Tracker, "start", lambda self, *arguments: (held.append(self), start(self, *arguments))[1])
     search()
     assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "tune-ssl" in name], 10)
 

@@ -8,13 +8,14 @@ import pytest
 from tests.faults import instant_result
 from tests.helpers import CPU, SMALL, TINY
 from tune_ssl import Study
+from tune_ssl.cluster.resources import TrialResources
 from tune_ssl.errors import StorageError
 from tune_ssl.spec.space import Configuration
 from tune_ssl.stages.trials import FULL_LEVEL, TrialResult, rows_of
 from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.optuna_searcher import OptunaSearcher
 from tune_ssl.tuning.request import Request
-from tune_ssl.tuning.searchers import ListSearcher
+from tune_ssl.tuning.searchers import ForeignSearcher, ListSearcher
 from tune_ssl.tuning.state import SearchState, TrialIndex
 from tune_ssl.tuning.tracker import Tracker
 from tune_ssl.tuning.trainable import EVENT
@@ -48,14 +49,16 @@ def state_of(datasets, **options):
 
 
 @pytest.fixture
-def tracked(datasets):
+def tracked(datasets, monkeypatch):
     """A tracker with one running group of two seeds."""
     state, (group,) = state_of(datasets, asha=True, set={"pretrain_epochs": 3})
     writer = StudyWriter(state.request.study_folder, state.description, None)
     plan, shown, released = SimpleNamespace(trials=2, trials_to_run=2, seconds=10), [], []
-    tracker = Tracker(state.index, writer, plan, {group.id: 10}, state.configurations, shown.append, lambda: False)
-    tracker.searcher, tracker.release_locks = ListSearcher([]), released.append
-    tracker.add("t", group)
+    cache = SimpleNamespace(put=lambda *_: None, release_all=released.append)
+    tracker = Tracker(state, ListSearcher([]), cache, writer, plan, {group.id: 10}, shown.append, lambda: False)
+    monkeypatch.setattr("ray.put", lambda value: value)
+    tracker.begin_run(TrialResources(1, 0, 1, 1), None, is_retry=False)
+    tracker.start("t", group)
     trial = SimpleNamespace(trial_id="t", max_failures=2, get_error=lambda: "killed")
 
     def report(*events):
@@ -90,7 +93,7 @@ def test_a_dead_worker_fails_its_seeds_but_not_one_that_awaits_a_whole_gpu(track
     tracked.report(TrialResult(1, FULL_LEVEL, error="no room", out_of_memory=True))
     tracked.tracker.on_trial_error(0, [], tracked.trial)
     assert tracked.statuses() == ["failed"]
-    assert [(group.seeds, group.rungs) for group in tracked.tracker.out_of_memory] == [((1,), {})]
+    assert [(group.seeds, group.rungs) for group in tracked.tracker.to_retry] == [((1,), {})]
 
 
 def test_progress_is_shown_and_a_storage_error_stops_the_search(tracked):
@@ -134,3 +137,14 @@ def test_cma_es_gets_its_results_and_closes_in(datasets):
 def test_a_sampler_that_runs_out_ends_the_search(datasets):
     sampler = optuna.samplers.BruteForceSampler(seed=0)
     assert sorted(drawn(datasets, set={"dropout": [0, 0.1, 0.2]}, sampler=sampler)) == [0, 0.1, 0.2]
+
+
+def test_a_searcher_is_waited_for_only_while_something_runs_and_the_search_goes_on(datasets):
+    waiting = SimpleNamespace(set_search_properties=lambda *_: True, suggest=lambda _: None)
+    searcher = ForeignSearcher(*state_of(datasets, searcher=waiting, set={"dropout": [0, 0.1]}))
+    searcher.tracker = SimpleNamespace(running={"t": None}, stop_all=lambda: False, start=lambda *_: None)
+    assert searcher.suggest("a") is None
+    searcher.tracker.running.clear()
+    assert searcher.suggest("b")["dropout"] in (0, 0.1)
+    searcher.tracker.stop_all = lambda: True
+    assert searcher.suggest("c") == searcher.FINISHED

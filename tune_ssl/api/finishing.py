@@ -79,7 +79,7 @@ def confirm(
         precision=precision,
     )
     with locked(source.location), displayed(quiet) as (display, out):
-        state = SearchState(request, datasets, confirms=source)
+        state = SearchState(request, datasets, study_to_confirm=source)
         run_search(state, display)
         rows = []
         for arm, settings in chosen.items():

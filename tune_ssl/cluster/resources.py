@@ -32,7 +32,7 @@ class TrialResources:
     concurrency: int
     """Configurations that run at once."""
     spare_stages: int = 0
-    """On a CPU, the parallel stages that the last running configurations may divide among them."""
+    """On a CPU, the most stages at once on the machine. The last running configurations divide these among them."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Cluster:
             at_once = min(on_a_node, self.gpus * int(1 / gpus), self.cpus // cpus if cpus else on_a_node)
             cores, stages = cpus or min(1, self.cpus * 100 // at_once / 100), max(1, int(fitting * gpus))
             concurrency = min(groups, at_once * self.nodes)
-            return TrialResources(cores, self._beside_a_survey(gpus), min(stages, MAX_GPU_STAGES), concurrency)
+            return TrialResources(cores, self._minus_survey_share(gpus), min(stages, MAX_GPU_STAGES), concurrency)
         usable = min(self.cpus, fitting)
         stages = cpus or max(1, usable // on_a_node)
         # Twice the cores: when all that is left runs at once, the system evens it out and no core ends early. On a
@@ -106,8 +106,8 @@ class Cluster:
 
     def whole_gpu(self, usual: TrialResources) -> TrialResources:
         """The resources for a trial that ran out of memory: one stage at a time, alone on a GPU."""
-        gpus, concurrency = usual.gpus and self._beside_a_survey(1), max(1, self.nodes * self.gpus)
+        gpus, concurrency = usual.gpus and self._minus_survey_share(1), max(1, self.nodes * self.gpus)
         return replace(usual, gpus=gpus, parallel_stages=1, concurrency=concurrency, spare_stages=0)
 
-    def _beside_a_survey(self, gpus: float) -> float:
+    def _minus_survey_share(self, gpus: float) -> float:
         return round(gpus * (1 - 2 * SURVEY_GPUS), 4) if self.is_remote else gpus

@@ -112,6 +112,7 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
         import ray
 
         stack.enter_context(ray_internals.quiet_start())
+        stack.callback((logger := logging.getLogger(ray.__name__)).setLevel, logger.level)
         if address:
             options: dict[str, Any] = {"address": address}
         else:

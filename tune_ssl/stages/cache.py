@@ -99,7 +99,7 @@ class StageCache:
         """
         files, freed = self.files(), 0
         excess = sum(info.size for info in files.values()) - keep_bytes
-        for name, info in sorted(files.items(), key=lambda item: (item[0].endswith(HISTORY), item[1].mtime_ns)):
+        for name, info in sorted(files.items(), key=lambda item: (_is_small_history(*item), item[1].mtime_ns)):
             if freed < excess or name.endswith(PARTIAL_SUFFIX):
                 (self.folder / name).delete()
                 freed += info.size
@@ -137,3 +137,7 @@ class StageCache:
             for member, tensors in result.artifacts.items():
                 archive.writestr(member, tensors)
         (self.folder / name).write(content.getvalue())
+
+
+def _is_small_history(name: str, info: fs.FileInfo) -> bool:
+    return name.endswith(HISTORY) and info.size < 100_000

@@ -21,7 +21,7 @@ USUAL_PACE = {"cuda": (5e-4, 5e12), "bf16": (3e-3, 5e10), "fp32": (3e-3, 1.5e10)
 """The seconds that any step takes, and the multiply-adds of a second: on a GPU, and on a core in each precision."""
 
 
-def fitted_to(dataset: Dataset, stage: Kind) -> Kind:
+def adapted_to_size(dataset: Dataset, stage: Kind) -> Kind:
     """The stage in fp32 if its steps are too small for bf16, and with validation batches that fit in memory."""
     is_small = stage.hardware.device == "cpu" and epoch_work(stage, dataset) < LEAST_BF16_WORK * _steps(stage, dataset)
     examples, config = stage.split(dataset).validation, stage.config

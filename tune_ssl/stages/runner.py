@@ -88,23 +88,24 @@ class TrialRunner:
 
         Earlier stages are always asked for their history, but for their artifacts only if this one has to train.
         """
+        while artifacts and len(self._training) >= self.parallel_stages:
+            yield  # Or every seed would hold its pretrained weights while it waits for an executor.
         result, inputs = self._cache.read(stage.key, artifacts), {}
         if stage.parent:
             parent = yield from self._obtain(stage.parent, () if result else stage.parent_artifacts, trial)
             if not parent:
                 return None
             inputs = parent.artifacts
+        result = result or (yield from self._lock(stage, artifacts))
         try:
-            if not result and not (result := (yield from self._lock(stage, artifacts))):
-                try:
-                    result = yield from self._train(stage, artifacts, inputs, trial)
-                except Exception:
-                    self._cache.release(stage.key)
-                    raise
+            result = result or (yield from self._train(stage, artifacts, inputs, trial))
+        except Exception:
+            self._cache.release(stage.key)
+            raise
         finally:
             self._unfinished.discard(stage)
         trial.histories[stage.name] = result.history
-        self._follow(stage, result.history, trial)
+        self._record_curve(stage, result.history, trial)
         if stage.name == trial.arms["supervised"]:
             trial.parameters = result.parameters
         return None if result.history.diverged else result
@@ -146,7 +147,7 @@ class TrialRunner:
 
             history, earlier_seconds = training.history, training.history.seconds
             self._training[stage], next_checkpoint = training, time.monotonic() + CHECKPOINT_SECONDS
-            self._follow(stage, history, trial)
+            self._record_curve(stage, history, trial)
             try:
                 while not training.is_complete:
                     if time.monotonic() >= next_checkpoint:
@@ -163,14 +164,15 @@ class TrialRunner:
         self._finished_work += len(history.epochs) * epoch_work(stage, self._dataset)
         names = () if history.diverged else artifacts
         made = {name: _serialize(stage.make_artifact(name, training, self._dataset)) for name in names}
-        if continues_at_next_level := bool(made) and trial.level != FULL_LEVEL:
+        # At a rung, a stage that hands something on is the shortened start of the next level's.
+        if resumes_at_next_rung := bool(made) and trial.level != FULL_LEVEL:
             write_checkpoint()
         self._cache.write(stage.key, result := StageResult(history, parameters, made))
-        if not continues_at_next_level and not is_of_a_longer_run:
+        if not resumes_at_next_rung and not is_of_a_longer_run:
             self._cache.drop_checkpoint(checkpoint_key)
         return result
 
-    def _follow(self, stage: Stage, history: History, trial: TrialResult) -> None:
+    def _record_curve(self, stage: Stage, history: History, trial: TrialResult) -> None:
         """Put a history in `curves`, if it is that of a full-length stage or the start of one."""
         full = stages_of(self._arms[trial.seed, FULL_LEVEL])[stage.name]
         if stage.parent == full.parent:

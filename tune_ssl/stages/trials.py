@@ -9,14 +9,14 @@ from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.imported.parts import Parts, fingerprint_of
 from tune_ssl.spec.catalog import PUBLISHED, PretextOptions, pretext_spec
 from tune_ssl.spec.settings import Settings
-from tune_ssl.stages.costs import fitted_to
+from tune_ssl.stages.costs import adapted_to_size
 from tune_ssl.stages.stage import Classification, Network, Pretraining, Stage, code_version
 from tune_ssl.storage.schema import STAGES
 from tune_ssl.storage.writer import Rows
 from tune_ssl.training.config import Hardware, History, TrainConfig
 
 RUNG_FACTOR, RUNG_LEVELS, FULL_LEVEL = 3, (1, 3, 9), 27
-"""A level is a share of a pretraining, in 27ths. At the rungs, a scheduler may stop a configuration."""
+"""A level says how many 27ths of the pretraining a trial gets. At the rungs' levels, a scheduler may stop it."""
 
 
 def rung_epochs(settings: Settings) -> dict[int, int]:
@@ -37,7 +37,7 @@ def arms_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> dict[st
         keep_best_weights=True,
     )
     network, published = _network(settings, dataset.parts), fingerprint_of(dataset.parts.weights)
-    supervised = fitted_to(
+    supervised = adapted_to_size(
         dataset, Classification("supervised", network, config, dataset.labeled.fingerprint, hardware)
     )
     by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
@@ -60,7 +60,7 @@ def arms_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> dict[st
         network = replace(network, dropout=0.0)
     pretext, data = pretext_options(settings, dataset.parts), dataset.unlabeled.fingerprint
     pretrain = Pretraining("pretrain", network, config, data, hardware, published=published, pretext=pretext)
-    return {"ssl": replace(finetune, parent=fitted_to(dataset, pretrain)), "supervised": supervised}
+    return {"ssl": replace(finetune, parent=adapted_to_size(dataset, pretrain)), "supervised": supervised}
 
 
 def stages_of(arms: dict[str, Stage]) -> dict[str, Stage]:

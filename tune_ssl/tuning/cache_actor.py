@@ -16,7 +16,7 @@ from tune_ssl.stages.cache import StageCache
 
 
 class CacheActor(StageCache):
-    """Beside the cache, it holds what the driver tells a worker that is no setting, and so not in Tune's config."""
+    """The cache, and a key-value store through which the driver gives each worker its group and dataset."""
 
     def __init__(self, folder: StoragePath):
         super().__init__(folder)

@@ -58,7 +58,11 @@ def user_callbacks(request: Request) -> Iterator[list[Any]]:
             callbacks.append(_wandb_logger(request))
         if "mlflow" in request.log_to:
             callbacks.append(stack.enter_context(_mlflow_logger(request)))
-        yield [*callbacks, _CopyTrialFiles(request.study_folder / TUNE_FOLDER)] if callbacks else []
+        yield callbacks and [
+            _EndStoppedTrials(callbacks),
+            *callbacks,
+            _CopyTrialFiles(request.study_folder / TUNE_FOLDER),
+        ]
 
 
 def _local_folder(request: Request) -> Path:
@@ -92,6 +96,27 @@ def _mlflow_logger(request: Request) -> Iterator[Any]:
         mlflow.set_tracking_uri(earlier)
 
 
+class _EndStoppedTrials(tune.Callback):
+    """Tells callbacks that the trials of a stopped search are over. Tune doesn't, and W&B would wait for them."""
+
+    def __init__(self, callbacks: list[Any]):
+        self._callbacks, self._running = callbacks, dict[str, Any]()
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running[trial.trial_id] = trial
+
+    def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._running.pop(trial.trial_id, None)
+
+    on_trial_error = on_trial_complete
+
+    def on_experiment_end(self, trials: Any, **info: Any) -> None:
+        while self._running:
+            _, trial = self._running.popitem()
+            for callback in self._callbacks:
+                callback.on_trial_complete(iteration=0, trials=trials, trial=trial)
+
+
 class _CopyTrialFiles(tune.Callback):
     """Copies what callbacks write in Tune's folder of a trial, which is temporary, into the study."""
 
@@ -119,5 +144,6 @@ class _CopyTrialFiles(tune.Callback):
     def _copy(self, folder: Path) -> None:
         if folder.is_dir() and any(folder.iterdir()):
             target = self._target / folder.name
-            target.system.create_dir(target.path)
-            fs.copy_files(str(folder), target.path, destination_filesystem=target.system)
+            with contextlib.suppress(OSError):  # The study's own next write reports a full disk.
+                target.system.create_dir(target.path)
+                fs.copy_files(str(folder), target.path, destination_filesystem=target.system)

@@ -54,13 +54,14 @@ class OptunaSearcher(SamplingSearcher):
         verbosity = optuna.logging.get_verbosity()
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         storage = JournalStorage(self._backend)
-        self._published = optuna.create_study(storage=storage, study_name=state.space.name, direction=direction)
+        self._journal_study = optuna.create_study(storage=storage, study_name=state.space.name, direction=direction)
         # The sampler's own view also holds the running trials, which TPE steers clear of, and the refused repeats.
-        self._working = optuna.create_study(direction=direction, sampler=request.sampler)
+        self._sampler_study = optuna.create_study(direction=direction, sampler=request.sampler)
         optuna.logging.set_verbosity(verbosity)
-        self._working.stop = lambda: None  # type: ignore[method-assign]  # A sampler that runs out calls it.
-        self._published.set_user_attr("objective", request.objective)
-        self._published.set_user_attr("source", caption(state.corpus.name, state.description["quick"]))
+        # A sampler that runs out of points calls this, which raises outside `Study.optimize`.
+        self._sampler_study.stop = lambda: None  # type: ignore[method-assign]
+        self._journal_study.set_user_attr("objective", request.objective)
+        self._journal_study.set_user_attr("source", caption(state.corpus.name, state.description["quick"]))
         self._asked: dict[str, optuna.Trial] = {}
         for configuration in self.known.values():
             if not state.index.missing_seeds(configuration):
@@ -78,12 +79,12 @@ class OptunaSearcher(SamplingSearcher):
         for attempt in range(ATTEMPTS + (len(self.known) if request.sampler else 0)):
             if not request.sampler:
                 seed = derive_seed("tpe", request.search_seed, len(self.known), attempt)
-                self._working.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_STARTS // 2)
-            configuration = domain.at((trial := self._working.ask(self._distributions)).params)
+                self._sampler_study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_STARTS // 2)
+            configuration = domain.at((trial := self._sampler_study.ask(self._distributions)).params)
             if (is_valid := domain.is_valid(configuration.settings)) and configuration.id not in self.known:
                 self._asked[configuration.id] = trial
                 return configuration
-            self._working.tell(trial, state=TrialState.FAIL if is_valid else TrialState.PRUNED)
+            self._sampler_study.tell(trial, state=TrialState.FAIL if is_valid else TrialState.PRUNED)
         return self.at_random()
 
     def tell(self, group: TrialGroup) -> None:
@@ -105,10 +106,10 @@ class OptunaSearcher(SamplingSearcher):
             frozen.datetime_complete = ended
             return frozen
 
-        self._published.add_trial(trial(state := _STATES.get(status, TrialState.FAIL)))
+        self._journal_study.add_trial(trial(state := _STATES.get(status, TrialState.FAIL)))
         # TPE ignores a failed trial and ranks a pruned one last, which is what divergence should teach it.
         state = TrialState.PRUNED if status == "diverged" else state
         if asked := self._asked.pop(configuration.id, None):
-            self._working.tell(asked, value, state)
+            self._sampler_study.tell(asked, value, state)
         else:
-            self._working.add_trial(trial(state))
+            self._sampler_study.add_trial(trial(state))

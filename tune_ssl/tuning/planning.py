@@ -1,7 +1,8 @@
 """A search's size and cost, worked out without running it."""
 
+import itertools
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.corpus.dataset import Dataset
@@ -12,16 +13,26 @@ from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup, stages_of
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.state import SearchState
 
+FEWEST, LIKELY, MOST = range(3)
 START_SECONDS = 12
 """Starting Ray and its workers."""
 STAGE_SECONDS = 0.05
 """Building a network, and storing its result."""
 
-Work = list[tuple[TrialGroup, Dataset, dict[Stage, tuple[int, bool]]]]
-"""Each group to run, with its dataset and the stages that neither the cache nor an earlier group has.
 
-With each stage go the epochs that an earlier rung has trained of it, and whether pruning may spare it.
-"""
+@dataclass(frozen=True)
+class PendingGroup:
+    """A group to run, with the stages that neither the cache nor an earlier group has."""
+
+    group: TrialGroup
+    dataset: Dataset
+    epochs_done: dict[Stage, int] = field(default_factory=dict)
+    """Each of those stages, with the epochs that an earlier rung trains of it."""
+    prunable: set[Stage] = field(default_factory=set)
+    """The stages past the first rung, which pruning may spare."""
+
+
+Work = list[PendingGroup]
 
 
 @dataclass(frozen=True)
@@ -57,15 +68,14 @@ def pending_work(state: SearchState, cluster: Cluster) -> Work:
     hardware, files = state.hardware(cluster.hardware), set(StageCache(state.request.cache_folder).files())
     work: Work = []
     for group in (state.group(configuration, hardware) for configuration in state.unfinished):
-        dataset, stages = state.datasets.for_settings(group.settings), dict[Stage, tuple[int, bool]]()
-        for seed in group.seeds:
-            trained = 0
-            for level in group.levels:
-                for last in group.arms(seed, dataset, level).values():
-                    for stage in _to_train(last, group.artifacts, files):
-                        stages[stage] = 0 if stage is last else trained, level != group.levels[0]
-                trained = group.rungs.get(level, 0)
-        work.append((group, dataset, stages))
+        work.append(pending := PendingGroup(group, state.datasets.for_settings(group.settings)))
+        for seed, (earlier, level) in itertools.product(group.seeds, itertools.pairwise([0, *group.levels])):
+            for last in group.arms(seed, pending.dataset, level).values():
+                for stage in _to_train(last, group.artifacts, files):
+                    # Only the stages before an arm's last one go on from the rung before.
+                    pending.epochs_done[stage] = 0 if stage is last else group.rungs.get(earlier, 0)
+                    if earlier:
+                        pending.prunable.add(stage)
     return work
 
 
@@ -81,7 +91,7 @@ def _to_train(stage: Stage, artifacts: Collection[str], files: set[str]) -> Iter
 
 def size_trials(request: Request, cluster: Cluster, work: Work) -> TrialResources:
     """Each configuration's part of the cluster. A stage that fits on no node is refused."""
-    stages = [(stage, dataset) for _, dataset, to_train in work for stage in to_train]
+    stages = [(stage, each.dataset) for each in work for stage in each.epochs_done]
     for stage, dataset in stages:
         cluster.check_fits(stage, dataset)
     largest = max((memory_bytes(stage, dataset) for stage, dataset in stages), default=0)
@@ -95,15 +105,15 @@ def make_plan(
 
     Timing steps takes seconds itself, so a search that seems shorter than `untimed_seconds` goes by typical speeds.
     """
-    datasets = {stage: dataset for _, dataset, stages in work for stage in stages}
+    datasets = {stage: each.dataset for each in work for stage in each.epochs_done}
     seconds = _group_seconds(work, {stage: usual_epoch_seconds(stage, each) for stage, each in datasets.items()})
-    if _elapsed(work, seconds[1], cluster, resources) > untimed_seconds:
+    if _elapsed(work, seconds[LIKELY], cluster, resources) > untimed_seconds:
         from tune_ssl.stages.timing import epoch_seconds
 
         seconds = _group_seconds(work, (cluster.time_on_worker or epoch_seconds)(datasets))
     soonest, likely, latest = (_elapsed(work, case, cluster, resources) for case in seconds)
 
-    request, hardware = state.request, work[0][0].hardware if work else cluster.hardware
+    request, hardware = state.request, work[0].group.hardware if work else cluster.hardware
     groups = (replace(state.group(each, hardware), seeds=each.seeds) for each in state.configurations)
     every = {key for group in groups for key in _stage_keys(group, state.datasets.for_settings(group.settings))}
     files, trials = StageCache(request.cache_folder).files(), sum(len(each.seeds) for each in state.configurations)
@@ -115,7 +125,7 @@ def make_plan(
         configurations=len(state.configurations),
         trials=trials,
         named_trials=state.space.named_trials() if request.chosen_algorithm == "grid" else trials,
-        trials_to_run=sum(len(group.seeds) for group, _, _ in work),
+        trials_to_run=sum(len(each.group.seeds) for each in work),
         left_out={reason: len(names) for reason, names in state.left_out.items()},
         changed=state.changed,
         stages=len(every),
@@ -126,7 +136,7 @@ def make_plan(
         device=hardware.device,
         precision=hardware.precision,
     )
-    return plan, {group.id: each for (group, _, _), each in zip(work, seconds[1], strict=True)}
+    return plan, {each.group.id: its for each, its in zip(work, seconds[LIKELY], strict=True)}
 
 
 def _stage_keys(group: TrialGroup, dataset: Dataset) -> Iterator[str]:
@@ -135,23 +145,22 @@ def _stage_keys(group: TrialGroup, dataset: Dataset) -> Iterator[str]:
 
 
 def _group_seconds(work: Work, epoch_seconds: dict[Stage, float]) -> list[list[float]]:
-    """Three lists of each group's seconds of training: the fewest, a guess, and the most."""
+    """Each group's seconds of training, in three lists: at `FEWEST`, `LIKELY` and `MOST`."""
 
-    def seconds(case: int, stage: Stage, trained: int, may_be_pruned: bool) -> float:
-        odds = (0, 1 / RUNG_FACTOR, 1)[case] if may_be_pruned else 1
-        return odds * (STAGE_SECONDS + max(0, likely_epochs(stage)[case] - trained) * epoch_seconds[stage])
+    def seconds(pending: PendingGroup, stage: Stage, case: int) -> float:
+        odds = {FEWEST: 0, LIKELY: 1 / RUNG_FACTOR, MOST: 1}[case] if stage in pending.prunable else 1
+        epochs = max(0, likely_epochs(stage)[case] - pending.epochs_done[stage])
+        return odds * (STAGE_SECONDS + epochs * epoch_seconds[stage])
 
-    return [
-        [sum(seconds(case, stage, *rest) for stage, rest in stages.items()) for _, _, stages in work]
-        for case in range(3)
-    ]
+    cases = FEWEST, LIKELY, MOST
+    return [[sum(seconds(each, stage, case) for stage in each.epochs_done) for each in work] for case in cases]
 
 
 def _elapsed(work: Work, group_seconds: list[float], cluster: Cluster, resources: TrialResources) -> float:
     """The time on the clock, with stages side by side."""
     if not work:
         return 0.0
-    seeds = [len(group.seeds) for group, _, _ in work]
+    seeds = [len(each.group.seeds) for each in work]
     at_once = cluster.nodes * cluster.gpus or min(2 * sum(seeds), resources.concurrency * resources.parallel_stages)
     # No number of cores shortens a pretraining and its fine-tune, which are most of a trial.
     longest_arm = max(0.8 * seconds / count for seconds, count in zip(group_seconds, seeds, strict=True))

@@ -27,13 +27,22 @@ class RungScheduler(FIFOScheduler):
         self._scheduler.on_trial_add(tune_controller, trial)
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        if "level" not in result:
-            return TrialScheduler.CONTINUE
-        worst = {name: sign * WORST_SCORE for name, sign in SCORE_SIGNS.items()}
-        numbers = {name: value for name, value in result.items() if isinstance(value, int | float)}
-        rung = worst | numbers | {"training_iteration": result["level"]}
-        stops = self._scheduler.on_trial_result(tune_controller, trial, rung) == TrialScheduler.STOP
-        return TrialScheduler.STOP if stops else TrialScheduler.CONTINUE
+        stops = "level" in result and self._scheduler.on_trial_result(tune_controller, trial, _rung(result))
+        return TrialScheduler.STOP if stops == TrialScheduler.STOP else TrialScheduler.CONTINUE
+
+    def on_trial_complete(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> None:
+        # ASHA would file a final score under a rung that the trial skipped, and judge others by it there.
+        if "level" in result and not isinstance(self._scheduler, ASHAScheduler):
+            self._scheduler.on_trial_complete(tune_controller, trial, _rung(result))
+
+    def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
+        self._scheduler.on_trial_error(tune_controller, trial)
+
+
+def _rung(result: dict[str, Any]) -> dict[str, Any]:
+    worst = {name: sign * WORST_SCORE for name, sign in SCORE_SIGNS.items()}
+    numbers = {name: value for name, value in result.items() if isinstance(value, int | float)}
+    return worst | numbers | {"training_iteration": result["level"]}
 
 
 def asha_scheduler(study: Results | None, objective: str, rerun: set[str]) -> RungScheduler:

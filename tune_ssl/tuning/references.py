@@ -31,7 +31,7 @@ def update_references(state: SearchState) -> bool:
     known = read_table(study, "reference")
     budgets = {configuration.settings.labels_per_class for configuration in state.configurations}
     missing = budgets - {None if pd.isna(budget) else budget for budget in known.labels_per_class}
-    if not missing or state.confirms:
+    if not missing or state.study_to_confirm:
         return False
     rows = [
         {

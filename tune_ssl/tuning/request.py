@@ -25,6 +25,7 @@ PRECISIONS = ("auto", "fp32", "bf16")
 LOGGERS = ("tensorboard", "mlflow", "wandb")
 HOOKS = ("callbacks", "sampler", "searcher", "scheduler")
 """The options that take objects of Tune or Optuna, and so exist in Python alone."""
+_NO_OPTIONS = ("space", "data", "from_python")
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -61,7 +62,7 @@ class Request:
     def of(
         cls, space: str | Path | Mapping[str, Any], options: Mapping[str, Any], from_python: bool = False
     ) -> "Request":
-        names = [*(option.name for option in fields(cls)[2:-1]), *DataOptions.names()]
+        names = [*(option.name for option in fields(cls) if option.name not in _NO_OPTIONS), *DataOptions.names()]
         if stray := [name for name in options if name not in names]:
             raise InputError(f"{unknown('option', stray[0], names)} Settings go in set={{...}}.")
         own = {name: value for name, value in options.items() if name not in DataOptions.names() and value is not None}
@@ -166,8 +167,8 @@ class Request:
         words = ["search", "--space", space, *values["data"].words()]
         for name, given in self.set.items():
             words += ["--set", f"{name}={parse_axis(name, given).as_option()}"]
-        for option in fields(self)[3:-1]:
-            if (value := values[option.name]) != option.default:
+        for option in fields(self):
+            if option.name not in ("set", *_NO_OPTIONS) and (value := values[option.name]) != option.default:
                 for each in [OBJECT_IN_MEMORY] if option.name in HOOKS else several(value):
                     words += [_flag(option.name)] if each is True else [_flag(option.name), without_secrets(str(each))]
         return words

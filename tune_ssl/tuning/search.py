@@ -59,7 +59,7 @@ def run_search(state: SearchState, display: "ProgressDisplay") -> bool:
             _run_trials(state, address, check_lock, display)
             return True
         if is_reranked := bool(state.study and state.study.description["objective"] != request.objective):
-            StudyWriter(request.study_folder, state.description, state.study, check_lock)
+            StudyWriter(request.study_folder, state.description, state.study, check_lock)  # It writes `study.yaml`.
         return update_references(state) or is_reranked
 
 
@@ -87,7 +87,9 @@ def _run_trials(
     with _interrupts_set(interrupted), contextlib.ExitStack() as stack:
         # A cluster may take minutes to start a worker, so its study is there to see meanwhile. On this machine, what
         # can't run is refused before the study changes.
-        if writer := open_study() if address or connected_to_a_cluster() else None:
+        writer = None
+        if address or connected_to_a_cluster():
+            writer = open_study()
             start_ray()
             cluster = survey_cluster(request.precision, display.note, interrupted.is_set)
         else:
@@ -99,16 +101,18 @@ def _run_trials(
         pool, references = stack.enter_context(ThreadPoolExecutor(1)), start_references(state)
         planning = pool.submit(make_plan, state, cluster, work, resources, UNTIMED_SECONDS)
         start_ray(cluster.cpus, cluster.gpus)
-        from tune_ssl.tuning.cache_actor import running_cache_actor
+        from tune_ssl.tuning.cache_actor import connect, running_cache_actor
 
         with running_cache_actor(request.cache_folder) as actor_name:  # It starts while Tune loads.
+            from tune_ssl.tuning.searchers import choose_searcher
             from tune_ssl.tuning.tracker import Tracker
             from tune_ssl.tuning.tuner import run_tuner
 
             plan, seconds = planning.result()
             display.planned(plan)
-            tracker = Tracker(state.index, writer, plan, seconds, state.configurations, display.progressed, should_stop)
-            run_tuner(state, [group for group, _, _ in work], cluster, resources, tracker, actor_name)
+            searcher, cache = choose_searcher(state, [each.group for each in work], seconds), connect(actor_name)
+            tracker = Tracker(state, searcher, cache, writer, plan, seconds, display.progressed, should_stop)
+            run_tuner(state, cluster, resources, tracker, actor_name)
 
         while references.is_alive() and not should_stop():
             references.join(0.1)

@@ -2,9 +2,9 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ray import tune
 from ray.tune.search import Searcher
@@ -17,6 +17,9 @@ from tune_ssl.stages.trials import TrialGroup
 from tune_ssl.storage.schema import SCORE_SIGNS
 from tune_ssl.tuning.state import SearchState
 
+if TYPE_CHECKING:
+    from tune_ssl.tuning.tracker import Tracker
+
 ATTEMPTS = 5
 """A sampler repeats itself in a small space. After this many repeats in a row, a random new point is taken."""
 
@@ -24,8 +27,8 @@ ATTEMPTS = 5
 class ListSearcher(Searcher):
     """Hands out a list of groups, as grid and random search do."""
 
-    on_suggest: Callable[[str, TrialGroup], None]
-    """Told of each group that starts, and of the id that Tune gives it."""
+    tracker: "Tracker"
+    """Told of each group that starts. It is set before Tune runs."""
     journal: bytes | None = None
     """Its history for other tools, if it keeps one."""
 
@@ -45,9 +48,11 @@ class ListSearcher(Searcher):
         """Called when a group has ended, and the index of trials has its rows."""
 
     def suggest(self, trial_id: str) -> Any:
+        if self.tracker.stop_all():  # While no trial runs, Tune asks nobody else.
+            return Searcher.FINISHED
         if not (group := self.ask()):
             return Searcher.FINISHED if self.is_exhausted else None
-        self.on_suggest(trial_id, group)
+        self.tracker.start(trial_id, group)
         return {name: value for name, value in group.settings.resolved().items() if name != "seed"}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -68,7 +73,11 @@ class SamplingSearcher(ListSearcher):
         self.known = {each.id: each for each in state.configurations if state.index.rows(each)}
         """The configurations that have run or started."""
         super().__init__(group for group in groups if group.id in self.known)
-        self.state, self._hardware, self._left = state, groups[0].hardware, len(state.configurations) - len(self.known)
+        self.state, self._hardware, self._samples_left = (
+            state,
+            groups[0].hardware,
+            len(state.configurations) - len(self.known),
+        )
         self._random = (new for new in state.domain.shuffled(state.request.search_seed) if new.id not in self.known)
 
     def propose(self) -> Configuration | None:
@@ -82,18 +91,18 @@ class SamplingSearcher(ListSearcher):
         return configuration
 
     def finish(self) -> None:
-        self._left = 0
+        self._samples_left = 0
 
     @property
     def is_exhausted(self) -> bool:
-        return super().is_exhausted and not self._left
+        return super().is_exhausted and not self._samples_left
 
     def ask(self) -> TrialGroup | None:
         if group := super().ask():
             return group
-        if not self._left or not (configuration := self.propose()):
+        if not self._samples_left or not (configuration := self.propose()):
             return None
-        self._left, self.known[configuration.id] = self._left - 1, configuration
+        self._samples_left, self.known[configuration.id] = self._samples_left - 1, configuration
         return self.state.group(configuration, self._hardware)
 
 
@@ -106,7 +115,7 @@ class ForeignSearcher(SamplingSearcher):
         self._ids, self._asked = map(str, itertools.count()), dict[str, str]()
         space = {name: _tune_domain(name, axis) for name, axis in state.domain.dimensions.items()}
         mode = "max" if SCORE_SIGNS[self._objective] > 0 else "min"
-        if not self._searcher.set_search_properties(self._objective, mode, space):
+        if self._samples_left and not self._searcher.set_search_properties(self._objective, mode, space):
             raise InputError(
                 "The searcher didn't take this search's space and objective. Pass a new one, without a space, metric "
                 "or mode of its own."
@@ -116,8 +125,9 @@ class ForeignSearcher(SamplingSearcher):
         for trial_id in itertools.islice(self._ids, ATTEMPTS + len(self.known)):
             if (point := self._searcher.suggest(trial_id)) == Searcher.FINISHED:
                 self.finish()
-            if point in (None, Searcher.FINISHED):
                 return None
+            if point is None:  # It waits for a result, and with nothing running, none would come.
+                return None if self.tracker.running else self.at_random()
             configuration = self.state.domain.at(point)
             if configuration.id not in self.known and self.state.domain.is_valid(configuration.settings):
                 self._asked[configuration.id] = trial_id
@@ -142,3 +152,17 @@ def _tune_domain(name: str, axis: Axis) -> Any:
     if schema_of(name)["type"] == "integer":
         return (tune.lograndint if span.log else tune.randint)(int(span.low), int(span.high) + 1)
     return (tune.loguniform if span.log else tune.uniform)(span.low, span.high)
+
+
+def choose_searcher(state: SearchState, groups: list[TrialGroup], seconds: dict[str, float]) -> ListSearcher:
+    request = state.request
+    if request.searcher:
+        return ForeignSearcher(state, groups)
+    if request.chosen_algorithm == "optuna":
+        from tune_ssl.tuning.optuna_searcher import OptunaSearcher
+
+        return OptunaSearcher(state, groups)
+    if request.chosen_algorithm == "random" or request.time_budget:
+        return ListSearcher(groups)
+    # The longest first, so that no long one is left to run alone at the end.
+    return ListSearcher(sorted(groups, key=lambda group: -seconds[group.id]))

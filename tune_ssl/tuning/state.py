@@ -67,7 +67,8 @@ class TrialIndex:
     def missing_seeds(self, configuration: Configuration) -> tuple[int, ...]:
         """The seeds to run. Failed trials are missing, and so are pruned ones to a search that doesn't prune."""
         statuses = {row["seed"]: row["status"] for row in self.rows(configuration)}
-        if self._prunes and set(statuses.values()) - {"diverged"} == {"pruned"}:
+        was_pruned = set(statuses.values()) - {"diverged"} == {"pruned"}
+        if was_pruned and self._prunes:
             return ()
         return tuple(seed for seed in configuration.seeds if statuses.get(seed) not in ("completed", "diverged"))
 
@@ -94,9 +95,9 @@ class SearchState:
     unfinished: list[Configuration]
     """Those that lack a seed. Optuna or another searcher runs its own choices in place of the random ones."""
 
-    def __init__(self, request: Request, datasets: Datasets | None = None, confirms: Results | None = None):
-        """Read the data and the study. A search that `confirms` a study keeps the weights of its classifiers."""
-        self.began, self.request, self.confirms = time.monotonic(), request, confirms
+    def __init__(self, request: Request, datasets: Datasets | None = None, study_to_confirm: Results | None = None):
+        """Read the data and the study. With a `study_to_confirm`, the search keeps its classifiers' weights."""
+        self.began, self.request, self.study_to_confirm = time.monotonic(), request, study_to_confirm
         space, is_grid = request.resolved_space, request.chosen_algorithm == "grid"
         # Before the data is read, so that a search that is too large is refused at once.
         grid = space.grid() if is_grid else []
@@ -162,7 +163,7 @@ class SearchState:
         """The trials of a configuration that the study lacks."""
         settings, seeds = configuration.settings, self.index.missing_seeds(configuration)
         rungs = rung_epochs(settings) if self.request.prunes and not self.index.has_completed(configuration) else {}
-        return TrialGroup(settings, seeds, hardware, rungs, (WEIGHTS,) if self.confirms else ())
+        return TrialGroup(settings, seeds, hardware, rungs, (WEIGHTS,) if self.study_to_confirm else ())
 
     def notes(self) -> list[str]:
         """What to tell the user before the trials start."""
@@ -196,7 +197,7 @@ class SearchState:
             "python": request.from_python,
             "spaces": [request.space_digest],
             "space_file": request.space_file and str(request.space_file),
-            "quick": bool(self.confirms.description["quick"] if self.confirms else request.quick),
+            "quick": bool(self.study_to_confirm.description["quick"] if self.study_to_confirm else request.quick),
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,
             "space": self.space.as_written(),

@@ -1,23 +1,27 @@
-"""The Tune callback that turns the workers' results into the study's rows, and into the progress that a user sees."""
+"""The Tune callback that follows each running group, and turns its results into the study's rows and progress."""
 
 import logging
+import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import ray
 from ray import tune
 
+from tune_ssl.cluster.resources import TrialResources
+from tune_ssl.cluster.survey import describe_cluster
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.spec.settings import Settings
-from tune_ssl.spec.space import Configuration
+from tune_ssl.spec.settings import SETTING_NAMES, Settings
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
 from tune_ssl.storage.writer import StudyWriter
+from tune_ssl.tuning.cache_actor import CacheActor
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.searchers import ListSearcher
-from tune_ssl.tuning.state import TrialIndex
+from tune_ssl.tuning.state import SearchState
 from tune_ssl.tuning.trainable import EVENT
 from tune_ssl.wording import count
 
@@ -30,40 +34,37 @@ log = logging.getLogger(__name__)
 
 
 class Tracker(tune.Callback, tune.Stopper):
-    searcher: ListSearcher
-    release_locks: Callable[[str], None]
-    describe_shortage: Callable[[], str]
-    after_step: Callable[[], None]
-    """These four belong to one run of Tune, and `tuner` sets them."""
-
     def __init__(
         self,
-        index: TrialIndex,
+        state: SearchState,
+        searcher: ListSearcher,
+        cache: CacheActor,
         writer: StudyWriter,
         plan: Plan,
         group_seconds: Mapping[str, float],
-        configurations: Sequence[Configuration],
         show: Callable[[dict[str, Any]], None],
         should_stop: Callable[[], bool],
     ):
-        self._index, self._writer, self._plan, self._show, self._should_stop = index, writer, plan, show, should_stop
+        self.searcher, self._state, self._cache, self._writer = searcher, state, cache, writer
+        self._plan, self._show, self._should_stop = plan, show, should_stop
+        self._dataset_references: dict[str, Any] = {}
         self.running: dict[str, TrialGroup] = {}
         """By the id of Tune's trial, like the three dictionaries below."""
         self._unrecorded: dict[str, dict[int, dict[int, TrialResult]]] = {}
         """For each seed that has no row yet, its results by level."""
         self._progress: dict[str, dict[str, Any]] = {}
         self._without_worker_since: dict[str, float] = {}
-        self.out_of_memory: list[TrialGroup] | None = []
-        """Trials to try again with a GPU to themselves. While this is None, such trials fail."""
+        self.to_retry: list[TrialGroup] = []
+        """Trials that ran out of memory, to try again with a GPU to themselves."""
         self.error: StorageError | InputError | None = None
         """One that ends the search."""
-        self._finished = plan.trials - plan.trials_to_run
+        self._total_trials, self._finished = plan.trials, plan.trials - plan.trials_to_run
         usual, self._total_seconds = statistics.fmean(group_seconds.values()), sum(group_seconds.values())
-        self.group_seconds = defaultdict(lambda: usual, group_seconds)
+        self._group_seconds = defaultdict(lambda: usual, group_seconds)
         """The likely seconds of each configuration, also of one that the plan didn't foresee."""
         self._done_seconds, self._first_result_at = 0.0, 0.0
-        planned = [configuration.settings for configuration in configurations]
-        self._varied = [name for name, first in planned[0] if any(getattr(other, name) != first for other in planned)]
+        planned = [configuration.settings for configuration in state.configurations]
+        self._varied = [name for name in SETTING_NAMES if len({getattr(each, name) for each in planned}) > 1]
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that a study never needs, and goes on calling the live ones."""
@@ -76,7 +77,25 @@ class Tracker(tune.Callback, tune.Stopper):
     def stop_all(self) -> bool:
         return bool(self.error) or self._should_stop()
 
-    def add(self, trial_id: str, group: TrialGroup) -> None:
+    def begin_run(self, resources: TrialResources, expected_versions: dict[str, str] | None, is_retry: bool) -> None:
+        """Call before each run of Tune. In a retry, a trial that runs out of memory fails."""
+        self._resources, self._expected_versions, self._is_retry = resources, expected_versions, is_retry
+        self._parallel_stages, self._shortage, self._shortage_asked_at = resources.parallel_stages, "", -math.inf
+        self._cache.put("parallel_stages", resources.parallel_stages)
+
+    def start(self, trial_id: str, group: TrialGroup) -> None:
+        """Follow a group, and leave in the cache actor what its worker will need."""
+        dataset, request = self._state.datasets.for_settings(group.settings), self._state.request
+        if (name := dataset.name) not in self._dataset_references:
+            self._dataset_references[name] = ray.put(dataset)
+        assignment = {
+            "group": group,
+            "dataset": self._dataset_references[name],
+            "expected_versions": self._expected_versions,
+            "reports_epochs": bool(request.callbacks or request.log_to),
+            "may_get_more_cores": bool(self._resources.spare_stages),
+        }
+        self._cache.put(trial_id, assignment)
         self.running[trial_id], self._without_worker_since[trial_id] = group, time.monotonic()
         self._unrecorded[trial_id] = {seed: {} for seed in group.seeds}
 
@@ -98,17 +117,20 @@ class Tracker(tune.Callback, tune.Stopper):
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """The group's worker died, and it waits for another."""
-        self.release_locks(trial.trial_id)
+        self._cache.release_all(trial.trial_id)
         self._progress.pop(trial.trial_id, None)
         self._without_worker_since[trial.trial_id] = time.monotonic()
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.release_locks(trial.trial_id)
+        self._cache.release_all(trial.trial_id)
         cause = " ".join(str(trial.get_error() or "").strip().splitlines()[-2:])[-300:]
         self._end(trial.trial_id, f"Its worker died {trial.max_failures + 1} times. {cause}")
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        self.after_step()
+        stages = self._resources.spare_stages // max(1, len(self.running))
+        if self.running and self.searcher.is_exhausted and stages > self._parallel_stages:
+            self._parallel_stages = stages  # The last groups get the cores that fall idle.
+            self._cache.put("parallel_stages", stages)
         try:
             self.publish()
         except StorageError as error:
@@ -119,6 +141,8 @@ class Tracker(tune.Callback, tune.Stopper):
         if final:
             self._progress.clear()
             self._without_worker_since.clear()
+            if self.searcher.is_exhausted and not (self.running or self.to_retry):  # A searcher may end early.
+                self._total_trials = self._finished
         self._show(progress := self._overall_progress())
         if final or self._writer.due:
             self._writer.save(progress, self.searcher.journal)
@@ -133,7 +157,7 @@ class Tracker(tune.Callback, tune.Stopper):
                 self._record(trial_id, result.seed)
 
     def _is_to_retry(self, levels: dict[int, TrialResult]) -> bool:
-        return self.out_of_memory is not None and any(result.out_of_memory for result in levels.values())
+        return not self._is_retry and any(result.out_of_memory for result in levels.values())
 
     def _end(self, trial_id: str, error: str | None = None) -> None:
         group, unrecorded = self.running[trial_id], self._unrecorded[trial_id]
@@ -144,10 +168,10 @@ class Tracker(tune.Callback, tune.Stopper):
             self._record(trial_id, seed)
         for by_trial in self.running, self._unrecorded, self._progress, self._without_worker_since:
             by_trial.pop(trial_id, None)
-        self._done_seconds += self.group_seconds[group.id]
-        if to_retry and self.out_of_memory is not None:
+        self._done_seconds += self._group_seconds[group.id]
+        if to_retry:
             # Without rungs: the other seeds, which it would be judged with, are past them.
-            self.out_of_memory.append(replace(group, seeds=to_retry, rungs={}))
+            self.to_retry.append(replace(group, seeds=to_retry, rungs={}))
         else:
             self.searcher.tell(group)
 
@@ -155,23 +179,28 @@ class Tracker(tune.Callback, tune.Stopper):
         results = [result for _, result in sorted(self._unrecorded[trial_id].pop(seed).items())]
         (row,) = (rows := rows_of(self.running[trial_id], results))["trials"]
         self._writer.add(row["trial_id"], rows)
-        self._index.add(row)
+        self._state.index.add(row)
         self._finished += 1
 
     def _overall_progress(self) -> dict[str, Any]:
         """What `progress.json` holds."""
         now, groups = time.monotonic(), [(self.running[name], each) for name, each in self._progress.items()]
-        done = self._done_seconds + sum(self.group_seconds[group.id] * each["share_done"] for group, each in groups)
+        done = self._done_seconds + sum(self._group_seconds[group.id] * each["share_done"] for group, each in groups)
         share = min(1.0, done / self._total_seconds) if self._total_seconds else 0.0
         # The plan's pace counts as a tenth of the work, so that the measured pace takes over gradually.
         whole = (now - (self._first_result_at or now) + 0.1 * self._plan.seconds) / (share + 0.1)
         waiting = []
         if unplaced := sum(now - since > PLACEMENT_SECONDS for since in self._without_worker_since.values()):
-            waiting.append(f"{count(unplaced, 'configuration')} waiting for {self.describe_shortage()}")
+            if now > self._shortage_asked_at + PLACEMENT_SECONDS:
+                self._shortage, self._shortage_asked_at = describe_cluster(), now
+            needs = f"{self._resources.gpus:g} of a GPU" if self._resources.gpus else f"{self._resources.cpus:g} CPU"
+            waiting.append(
+                f"{count(unplaced, 'configuration')} waiting for a worker with {needs} free. {self._shortage}"
+            )
         if blocked := sum(each["is_blocked"] for _, each in groups):
             waiting.append(f"{count(blocked, 'configuration')} waiting for a stage that another is training")
         return {
-            "trials": self._plan.trials,
+            "trials": self._total_trials,
             "finished": self._finished,
             "seconds_left": round(whole * (1 - share), 1),
             "running": [

@@ -22,7 +22,10 @@ EVENT = "tune_ssl_event"
 
 
 class GroupTrainable(tune.Trainable):
-    """Each of Tune's steps gives one result: an event of the runner, an epoch, or the mean scores at a level."""
+    """Each of Tune's steps gives one result: an epoch, or an event of the runner, with the means after a last seed.
+
+    Tune's config is for loggers and schedulers. The worker gets its group and dataset from the cache actor.
+    """
 
     actor_name: str
     curves: dict[tuple[str, int], History]
@@ -48,8 +51,8 @@ class GroupTrainable(tune.Trainable):
     def events(self, assignment: dict[str, Any], cache: CacheActor) -> Generator[Any, None, None]:
         from tune_ssl.stages.runner import TrialRunner  # Only a worker needs torch.
 
-        if assignment["versions"]:  # A worker that joined later has not been surveyed.
-            check_versions(assignment["versions"], versions(), ray.util.get_node_ip_address())
+        if assignment["expected_versions"]:  # A worker that joined later has not been surveyed.
+            check_versions(assignment["expected_versions"], versions(), ray.util.get_node_ip_address())
         dataset = ray.get(assignment["dataset"])
         runner = TrialRunner(assignment["group"], dataset, cache, self.trial_id, cache.get("parallel_stages"))
         self.curves = runner.curves
