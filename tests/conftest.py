@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.faults import Instant
 from tests.helpers import TINY
+from tune_ssl.cluster.resources import Cluster
 from tune_ssl.cluster.session import ray_session
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
@@ -19,6 +21,23 @@ os.environ.update(AWS_EC2_METADATA_DISABLED="true", RAY_ADDRESS="local", TUNE_SS
 
 # Nor may the experiment trackers report to their makers.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that none is left to run alone at the end."""
+    slowest = [
+        "search",
+        "command",
+        "manual",
+        "hooks",
+        "cluster",
+        "published",
+        "own_classes",
+        "contract",
+        "method_spaces",
+    ]
+    ranks = {f"test_{name}": rank for rank, name in enumerate(slowest)}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +70,10 @@ def shared_ray():
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
         with ray_session(cpus=2, gpus=1):
             yield
+
+
+@pytest.fixture
+def instant(monkeypatch):
+    """Searches whose trials take no time, in one worker."""
+    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", Instant)
+    monkeypatch.setattr(Cluster, "local", lambda *_: Cluster(cpus=1, memory=2**34))

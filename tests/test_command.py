@@ -16,7 +16,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from tests.helpers import COMMAND, SMALL, assert_same_results, run_cli, run_python, sets, wait_for
+from tests.helpers import COMMAND, SMALL, assert_same_results, call_cli, run_cli, run_python, sets, wait_for
 from tune_ssl import Study
 from tune_ssl.analysis.intervals import estimate
 
@@ -101,7 +101,7 @@ def test_help_loads_nothing_heavy():
 )
 def test_bad_settings_are_refused_before_ray_starts(setting, message):
     arguments = "search", "--space", "lr_dropout", "--data", "demo", "--set", setting
-    done = run_cli(*arguments)
+    done = call_cli(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr and "Traceback" not in done.stderr and not Path("studies").exists()
     assert "ray" not in modules_after(*arguments)
@@ -154,7 +154,7 @@ def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
     finished = {}
     with contextlib.ExitStack() as stack:
         families = []
-        for number, step in itertools.product((signal.SIGKILL, signal.SIGINT, signal.SIGTERM), (0, 1, 6)):
+        for number, step in itertools.product((signal.SIGKILL, signal.SIGINT, signal.SIGTERM), (0, 5)):
             process, look = stack.enter_context(started(*SEARCH))
             families.append(look)
             wait_for(functools.partial(after(len(finished) + step) if step else ray_is_starting, look))

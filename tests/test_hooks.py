@@ -17,7 +17,6 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 
 import tune_ssl
-from tests import faults
 from tests.helpers import SMALL
 from tune_ssl.errors import InputError
 
@@ -27,11 +26,6 @@ CURVE = "finetune/seed_1/validation_loss"
 
 def search(**options):
     return tune_ssl.search({"fixed": SMALL | {"lr": 0.01}, "seeds": 2}, data="demo", quiet=True, **options)
-
-
-@pytest.fixture
-def instant(monkeypatch):
-    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.Instant)
 
 
 def events_in(file):

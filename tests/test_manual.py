@@ -10,7 +10,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests import faults
 from tests.helpers import call_cli, write_files
 from tests.networks import publish
 from tune_ssl.corpus.demo import demo_corpus
@@ -65,9 +64,8 @@ def test_the_readme_and_the_tutorial(users_files):
     assert variables["model"].labels == demo_corpus().classes
 
 
-def test_the_pages_for_look_up(users_files, monkeypatch):
+def test_the_pages_for_look_up(users_files, instant):
     """With trials that take no time, since these examples are about what a search is asked to do."""
-    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.Instant)
     for page in NEEDS_NO_TRAINING:
         if page == "report.md":
             Path("studies/as_published").rename("studies/small")

@@ -36,11 +36,6 @@ def journal(study):
 
 
 @pytest.fixture
-def instant(monkeypatch):
-    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.Instant)
-
-
-@pytest.fixture
 def started(monkeypatch, tmp_path):
     """Turns the faults on, and gives the number of times that each stage was started."""
     monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.faulty(tmp_path))
