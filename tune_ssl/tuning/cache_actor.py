@@ -26,7 +26,7 @@ class CacheActor(StageCache):
         self._values[name] = value
 
     def get(self, name: str) -> Any:
-        return self._values[name]
+        return self._values.get(name)
 
 
 @contextlib.contextmanager
@@ -46,8 +46,9 @@ def connect(name: str) -> CacheActor:
     actor = ray.get_actor(name)
 
     def call(method: str, *arguments: Any) -> Any:
+        answer = getattr(actor, method).remote(*arguments)
         try:
-            return ray.get(getattr(actor, method).remote(*arguments))
+            return None if method == "put" else ray.get(answer)  # The driver has other trials to start meanwhile.
         except StorageError as error:
             raise StorageError(str(getattr(error, "cause", error))) from None
 

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import statistics
+import time
 from collections import Counter
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -64,7 +65,9 @@ class GroupTrainable(tune.Trainable):
 
     def _each_result(self) -> Generator[dict[str, Any], None, None]:
         cache = connect(self.actor_name)
-        assignment, results, reported = cache.get(self.trial_id), list[TrialResult](), Counter[tuple[str, int]]()
+        while not (assignment := cache.get(self.trial_id)):
+            time.sleep(0.001)  # The driver's `put` is still on its way.
+        results, reported = list[TrialResult](), Counter[tuple[str, int]]()
         with contextlib.closing(self.events(assignment, cache)) as events:
             for event in events:
                 if assignment["reports_epochs"]:
