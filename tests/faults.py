@@ -58,5 +58,5 @@ class Instant(GroupTrainable):
     """Trials that take no time, in a worker that needs no torch."""
 
     def events(self, assignment, cache):
-        group = assignment["group"]
+        group = assignment.group
         yield from (instant_result(group.settings, seed, level) for level in group.levels for seed in group.seeds)

@@ -185,7 +185,7 @@ def test_only_pretrained_encoders_are_kept_and_pruning_spares_other_files(datase
 def test_a_trial_waits_for_a_locked_stage_and_takes_it_over_when_its_owner_dies(dataset, monkeypatch):
     monkeypatch.setattr(runner, "PROGRESS_SECONDS", 0)
     cache, pair = StageCache(Path("cache")), pair_of(TINY, dataset, CPU)
-    assert cache.acquire(pair.pretrain.key, (), "other") is True
+    assert cache.try_lock(pair.pretrain.key, "other")
     events = runner.TrialRunner(TrialGroup(TINY, (0,), CPU), dataset, cache, "ours", 1).events()
     while not cache.read(pair.supervised.key):
         assert isinstance(next(events), dict)

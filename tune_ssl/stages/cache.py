@@ -37,7 +37,7 @@ class StageCache:
     """A folder of zip files, whose checksums show damage. A damaged file counts as absent.
 
     It also holds the locks that keep a search from training a stage twice. A search has one `StageCache`, which takes
-    one call at a time, so `acquire` can look and lock in one step.
+    one call at a time.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | StoragePath):
@@ -62,14 +62,11 @@ class StageCache:
         self._write_file(history_file, replace(result, artifacts={}))
         self.release(key)
 
-    def acquire(self, key: str, artifacts: Collection[str], owner: str) -> StageResult | bool:
-        """The stage's result; or True if `owner` now holds its lock and is to train it; or False while another does."""
-        if key in self._owners:
-            return False
-        if result := self.read(key, artifacts):
-            return result
-        self._owners[key] = owner
-        return True
+    def try_lock(self, key: str, owner: str) -> bool:
+        """Whether `owner` now holds the stage's lock. While another does, it doesn't."""
+        if is_free := key not in self._owners:
+            self._owners[key] = owner
+        return is_free
 
     def release(self, key: str) -> None:
         self._owners.pop(key, None)

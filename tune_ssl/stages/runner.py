@@ -115,10 +115,11 @@ class TrialRunner:
         while True:
             while len(self._training) >= self.parallel_stages:
                 yield
-            answer = self._cache.acquire(stage.key, artifacts, self._owner)
-            self._is_blocked = not answer
-            if answer:
-                return answer if isinstance(answer, StageResult) else None
+            self._is_blocked = not self._cache.try_lock(stage.key, self._owner)
+            if not self._is_blocked:
+                if result := self._cache.read(stage.key, artifacts):
+                    self._cache.release(stage.key)
+                return result
             retry = time.monotonic() + RETRY_SECONDS
             while time.monotonic() < retry:
                 yield

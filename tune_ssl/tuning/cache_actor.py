@@ -26,7 +26,7 @@ class CacheActor(StageCache):
         self._values[name] = value
 
     def get(self, name: str) -> Any:
-        return self._values.get(name)
+        return self._values[name]
 
 
 @contextlib.contextmanager
@@ -41,14 +41,14 @@ def running_cache_actor(folder: StoragePath) -> Iterator[str]:
         ray.kill(actor)
 
 
+@functools.lru_cache(1)
 def connect(name: str) -> CacheActor:
     """The actor of that name, with methods that are called as if it were in this process."""
     actor = ray.get_actor(name)
 
     def call(method: str, *arguments: Any) -> Any:
-        answer = getattr(actor, method).remote(*arguments)
         try:
-            return None if method == "put" else ray.get(answer)  # The driver has other trials to start meanwhile.
+            return ray.get(getattr(actor, method).remote(*arguments))
         except StorageError as error:
             raise StorageError(str(getattr(error, "cause", error))) from None
 

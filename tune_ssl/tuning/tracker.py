@@ -22,7 +22,7 @@ from tune_ssl.tuning.cache_actor import CacheActor
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.searchers import ListSearcher
 from tune_ssl.tuning.state import SearchState
-from tune_ssl.tuning.trainable import EVENT
+from tune_ssl.tuning.trainable import EVENT, Assignment
 from tune_ssl.wording import count
 
 MAX_LISTED = 4
@@ -88,14 +88,9 @@ class Tracker(tune.Callback, tune.Stopper):
         dataset, request = self._state.datasets.for_settings(group.settings), self._state.request
         if (name := dataset.name) not in self._dataset_references:
             self._dataset_references[name] = ray.put(dataset)
-        assignment = {
-            "group": group,
-            "dataset": self._dataset_references[name],
-            "expected_versions": self._expected_versions,
-            "reports_epochs": bool(request.callbacks or request.log_to),
-            "may_get_more_cores": bool(self._resources.spare_stages),
-        }
-        self._cache.put(trial_id, assignment)
+        reports_epochs, may_grow = bool(request.callbacks or request.log_to), bool(self._resources.spare_stages)
+        shared = self._dataset_references[name], self._expected_versions
+        self._cache.put(trial_id, Assignment(group, *shared, reports_epochs, may_grow))
         self.running[trial_id], self._without_worker_since[trial_id] = group, time.monotonic()
         self._unrecorded[trial_id] = {seed: {} for seed in group.seeds}
 

@@ -3,23 +3,33 @@
 import contextlib
 import math
 import statistics
-import time
 from collections import Counter
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray import tune
 
 from tune_ssl.cluster.survey import check_versions, versions
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
 from tune_ssl.storage.schema import SCORES
 from tune_ssl.training.config import History
 from tune_ssl.tuning.cache_actor import CacheActor, connect
 
 EVENT = "tune_ssl_event"
 """The key of a result that is for the `Tracker` alone. All other keys hold numbers."""
+
+
+class Assignment(NamedTuple):
+    """What the driver leaves in the cache actor for a group's worker."""
+
+    group: TrialGroup
+    dataset: Any
+    """A reference in Ray's object store."""
+    expected_versions: dict[str, str] | None
+    reports_epochs: bool
+    may_get_more_cores: bool
 
 
 class GroupTrainable(tune.Trainable):
@@ -49,33 +59,31 @@ class GroupTrainable(tune.Trainable):
     def cleanup(self) -> None:
         self._results.close()
 
-    def events(self, assignment: dict[str, Any], cache: CacheActor) -> Generator[Any, None, None]:
+    def events(self, assignment: Assignment, cache: CacheActor) -> Generator[Any, None, None]:
         from tune_ssl.stages.runner import TrialRunner  # Only a worker needs torch.
 
-        if assignment["expected_versions"]:  # A worker that joined later has not been surveyed.
-            check_versions(assignment["expected_versions"], versions(), ray.util.get_node_ip_address())
-        dataset = ray.get(assignment["dataset"])
-        runner = TrialRunner(assignment["group"], dataset, cache, self.trial_id, cache.get("parallel_stages"))
+        if assignment.expected_versions:  # A worker that joined later has not been surveyed.
+            check_versions(assignment.expected_versions, versions(), ray.util.get_node_ip_address())
+        dataset = ray.get(assignment.dataset)
+        runner = TrialRunner(assignment.group, dataset, cache, self.trial_id, cache.get("parallel_stages"))
         self.curves = runner.curves
         with contextlib.closing(runner.events()) as events:
             for event in events:
                 yield event
-                if assignment["may_get_more_cores"] and not isinstance(event, TrialResult):
+                if assignment.may_get_more_cores and not isinstance(event, TrialResult):
                     runner.parallel_stages = cache.get("parallel_stages")
 
     def _each_result(self) -> Generator[dict[str, Any], None, None]:
         cache = connect(self.actor_name)
-        while not (assignment := cache.get(self.trial_id)):
-            time.sleep(0.001)  # The driver's `put` is still on its way.
-        results, reported = list[TrialResult](), Counter[tuple[str, int]]()
+        assignment, results, reported = cache.get(self.trial_id), list[TrialResult](), Counter[tuple[str, int]]()
         with contextlib.closing(self.events(assignment, cache)) as events:
             for event in events:
-                if assignment["reports_epochs"]:
+                if assignment.reports_epochs:
                     yield from _new_epochs(self.curves, reported)
                 # In a list, which Tune doesn't flatten.
                 result: dict[str, Any] = {EVENT: [event]}
                 results += [event] if isinstance(event, TrialResult) else []
-                if len(results) == len(assignment["group"].seeds):
+                if len(results) == len(assignment.group.seeds):
                     result |= _mean_scores(results) | {"done": event.level == FULL_LEVEL}
                     results = []
                 yield result

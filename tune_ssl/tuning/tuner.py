@@ -1,13 +1,11 @@
 """Running a search's groups of trials on Ray Tune."""
 
-from typing import Any
 
 from ray import tune
 
 from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.cluster.session import scratch_folder
 from tune_ssl.cluster.survey import versions
-from tune_ssl.spec.settings import Settings
 from tune_ssl.tuning.hooks import user_callbacks
 from tune_ssl.tuning.pruning import RungScheduler, asha_scheduler
 from tune_ssl.tuning.searchers import ListSearcher
@@ -37,8 +35,8 @@ def run_tuner(
                 num_samples=-1,
                 max_concurrent_trials=resources.concurrency,
                 reuse_actors=True,
-                trial_name_creator=_configuration_id,
-                trial_dirname_creator=lambda trial: f"{_configuration_id(trial)}-{trial.trial_id}",
+                trial_name_creator=lambda trial: tracker.running[trial.trial_id].id,
+                trial_dirname_creator=lambda trial: f"{tracker.running[trial.trial_id].id}-{trial.trial_id}",
             ),
             run_config=tune.RunConfig(
                 storage_path=str(scratch),
@@ -69,7 +67,3 @@ def _scheduler(state: SearchState) -> RungScheduler | None:
         rerun = {each.id for each in state.unfinished if not state.index.has_completed(each)}
         return asha_scheduler(state.study, request.objective, rerun)
     return request.scheduler and RungScheduler(request.scheduler, request.objective)
-
-
-def _configuration_id(trial: Any) -> str:
-    return Settings.model_validate(trial.config).configuration_id
