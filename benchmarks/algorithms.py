@@ -52,7 +52,7 @@ def best_within(trials: pd.DataFrame) -> list[float]:
 
 
 def main() -> None:
-    with ray_session(cpus=Cluster.here().cpus):
+    with ray_session(cpus=Cluster.local("auto").cpus):
         grid = history()
         # A grid has no seed, and its order is arbitrary, so each seed is another order.
         runs = {"grid": [grid.sample(frac=1, random_state=seed) for seed in SEARCH_SEEDS]}

@@ -12,7 +12,7 @@ LONGER = {"epochs": 80, "pretext_size": 4000}
 
 
 def main() -> None:
-    with ray_session(cpus=Cluster.here().cpus):
+    with ray_session(cpus=Cluster.local("auto").cpus):
         every_epoch = history(set=LONGER | {"patience": None})
         patient, pruned = (history(set=LONGER, asha=asha) for asha in (False, True))
     unshared = every_epoch[[f"{stage}_seconds" for stage in STAGES]].sum().sum()
