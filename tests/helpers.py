@@ -108,13 +108,8 @@ def in_precision(stage, precision):
 
 def training_of(stage, dataset, executor=None, pretrained=None):
     executor = executor or open_executor(stage.hardware.device)
-    return Training(
-        build_task(stage, dataset, pretrained),
-        stage.split(dataset),
-        stage.config,
-        executor,
-        stage.hardware.precision,
-    )
+    folds = [(build_task(stage, each, pretrained), stage.split(each)) for each in stage.datasets(dataset)]
+    return Training(folds, stage.config, executor, stage.hardware.precision)
 
 
 def train(training, epochs=None):
@@ -145,6 +140,13 @@ def result_of(seed, level, histories, **more):
 
 def curves(outcome):
     return {stage: history.epochs for stage, history in outcome.histories.items()}
+
+
+def loss_of(model, part, calibrated=False):
+    """Without its temperature, that is the loss which the model's trial recorded."""
+    model.config = model.config if calibrated else replace(model.config, temperature=1)
+    table = model.probabilities(part.texts)
+    return -np.log(table.to_numpy()[np.arange(len(part)), table.columns.get_indexer(part.labels)]).mean()
 
 
 def results_of(study):

@@ -6,7 +6,7 @@ from scipy import stats
 from tests.made_up import made_up_study, plausible
 from tune_ssl import Study
 from tune_ssl.analysis import importance as methods
-from tune_ssl.analysis.intervals import holm, seeds_needed
+from tune_ssl.scoring.intervals import Noise, holm, needed
 
 MODELS = {"model": ["feedforward", "gru", "seq2seq"]}
 
@@ -84,7 +84,7 @@ def test_intervals_and_tests_equal_scipy_s():
 
 
 def test_the_seeds_needed_give_a_verdict_four_times_in_five():
-    (seeds,) = seeds_needed(np.array([0.5]), np.array([1.0]), 6)
+    (seeds,), _ = needed(np.array([0.5]), Noise.stacked([Noise.of([-(0.5**0.5), 0.5**0.5])]), 6)
     draws = np.random.RandomState(0).normal(0.5, 1, (4000, int(seeds)))
     assert (stats.ttest_1samp(draws, 0, axis=1).pvalue < 0.05 / 6).mean() == pytest.approx(0.8, abs=0.03)
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import tune_ssl
-from tests.helpers import COMMAND, SMALL, call_cli, run_cli, run_python, sets
+from tests.helpers import COMMAND, SMALL, call_cli, loss_of, run_cli, run_python, sets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -46,8 +46,7 @@ def searched(tmp_path_factory):
         "tickets.csv",
         "--unlabeled",
         "inbox.txt",
-        "--seeds",
-        2,
+        *("--seeds", 2, "--folds", "none", "--metric", "loss"),
         *small,
         cwd=folder,
     )
@@ -64,13 +63,13 @@ def study(searched):
 
 @pytest.fixture(scope="module")
 def model(searched):
-    return tune_ssl.export(searched / STUDY, searched / "model", quiet=True)
+    return tune_ssl.export(searched / STUDY, searched / "model", arm="ssl", quiet=True)
 
 
 def validation_loss(folder, searched):
-    part = load_corpus(DataOptions(labeled=searched / "tickets.csv")).validation
-    probabilities = tune_ssl.load(folder).probabilities(part.texts)
-    return -np.mean([np.log(probabilities[label][row]) for row, label in enumerate(part.labels)])
+    return loss_of(
+        tune_ssl.load(folder), load_corpus(DataOptions(labeled=searched / "tickets.csv", folds="none")).validation
+    )
 
 
 def test_each_label_budget_has_its_reference_and_its_figures(study):
@@ -91,24 +90,26 @@ def test_an_export_gives_the_validation_loss_that_its_trial_recorded(study, sear
         "tokenizer.json",
     }
     card = (folder / "README.md").read_text()
-    assert f"\n{tune_ssl.load(folder).tokens_read} tokens" in card
-    assert "not confirmed" in card and "| test" not in card and "````json" in card
+    assert f" {tune_ssl.load(folder).tokens_read} tokens" in card
+    assert "not confirmed" in card and "test texts" not in card and "````json" in card
 
 
 def test_confirm_scores_the_test_split_on_new_seeds_and_export_follows_it(study, searched):
     done = run_cli("confirm", STUDY, "--seeds", 3)
-    assert done.returncode == 0 and "On 3 new seeds and the test split" in done.stdout, done.stderr
+    assert done.returncode == 0 and "On 3 new seeds and 76 test texts" in done.stdout, done.stderr
     confirmed = tune_ssl.Study.open(STUDY)
     rows = confirmed.confirmation
     assert len(rows) == 6 and rows.test_loss.notna().all() and not set(rows.seed) & set(study.trials.seed)
-    assert confirmed.trials.equals(study.trials) and "3 new seeds" in confirmed.findings[0]
+    assert confirmed.trials.equals(study.trials)
     assert "The winners on new seeds" in (STUDY / "report.html").read_text()
 
-    done = run_cli("export", STUDY, "model")
-    assert done.returncode == 0 and "again" not in done.stderr, done.stderr
+    assert "Text by text" in confirmed.findings[confirmed.best.arm == "reference"]
+
     better = rows.groupby("arm").validation_loss.mean().idxmin()
+    done = call_cli("export", STUDY, "model", "--arm", better)
+    assert done.returncode == 0 and "again" not in done.stderr and confirmed.best_network.arm == better, done.stderr
     assert validation_loss("model", searched) == pytest.approx(rows[rows.arm == better].validation_loss.min(), abs=1e-5)
-    assert "| test" in Path("model/README.md").read_text()
+    assert "| 76 test texts" in Path("model/README.md").read_text()
 
 
 def test_export_refuses_other_data_and_other_people_s_folders(study, searched):
@@ -250,7 +251,7 @@ def test_export_saves_the_best_classifier_of_any_label_budget(shared_ray):
     few, every = {"fixed": {"labels_per_class": 1}}, {"fixed": {"pretrain_epochs": 0}}
     chosen = SMALL | {"model": "bag", "lr": 0.05}
     study = tune_ssl.search({"include": [few, every]}, data="demo", set=chosen, seeds=1, quiet=True)
-    part, model = demo_corpus().validation, tune_ssl.load(tune_ssl.export(study, "model", quiet=True))
+    part, model = demo_corpus().validation, tune_ssl.load(tune_ssl.export(study, "model", arm="supervised", quiet=True))
     best = study.trials.supervised_loss.min()
-    assert model.score(part.texts, part.labels)[0] == pytest.approx(best, abs=1e-4)
+    assert loss_of(model, part) == pytest.approx(best, abs=1e-4)
     assert best < study.tuned_gain.supervised_loss[0]

@@ -18,7 +18,7 @@ import pytest
 
 from tests.helpers import COMMAND, SMALL, assert_same_results, call_cli, run_cli, run_python, sets, wait_for
 from tune_ssl import Study
-from tune_ssl.analysis.intervals import estimate
+from tune_ssl.scoring.intervals import estimate
 
 SEARCH = ["search", "--space", "lr_dropout", "--data", "demo", "--seeds", "2", *sets(**SMALL | {"epochs": 25}, lr=0.01)]
 STUDY = Path("studies/lr_dropout")

@@ -22,9 +22,11 @@ def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     assert pretraining[-1].train_loss < pretraining[0].train_loss
 
     train(pretrain := training_of(pair.pretrain, dataset))
-    by_hand = training_of(pair.finetune, dataset, pretrained=pretrain.kept_weights())
-    handed = {name: by_hand.kept_weights()[f"encoder.{name}"] for name in pretrain.kept_weights()}
-    torch.testing.assert_close(handed, dict(pretrain.kept_weights()), atol=0, rtol=0)
+    by_hand = training_of(pair.finetune, dataset, pretrained=pretrain.learners[0].kept_weights())
+    handed = {
+        name: by_hand.learners[0].kept_weights()[f"encoder.{name}"] for name in pretrain.learners[0].kept_weights()
+    }
+    torch.testing.assert_close(handed, dict(pretrain.learners[0].kept_weights()), atol=0, rtol=0)
     assert curves(outcome)["finetune"] == train(by_hand).epochs != curves(outcome)["supervised"]
 
     (off,) = run_group(settings.replace(pretrain_epochs=0), dataset, "empty")
@@ -50,7 +52,9 @@ def test_spare_places_change_no_result(datasets, model, pretext):
     stage = pair_of(settings, dataset, CPU).pretrain
     fixed, exact = training_of(stage, dataset, FixedShapeExecutor()), training_of(stage, dataset)
     np.testing.assert_allclose(np.array(train(fixed).epochs)[:, :2], np.array(train(exact).epochs)[:, :2], rtol=1e-4)
-    assert torch.equal(fixed.kept_weights()["vectors.table.weight"][0], torch.zeros(settings.embedding_size))
+    assert torch.equal(
+        fixed.learners[0].kept_weights()["vectors.table.weight"][0], torch.zeros(settings.embedding_size)
+    )
 
 
 def test_the_gpu_check_runs_on_a_cpu():

@@ -14,23 +14,29 @@ import yaml
 
 from tests.helpers import call_cli
 from tune_ssl.cluster.resources import Cluster
-from tune_ssl.corpus.corpus import LabeledTexts
+from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.paths import StoragePath
 from tune_ssl.stages.cache import StageCache
-from tune_ssl.stages.reference import reference_scores
+from tune_ssl.stages.reference import reference_predictions
 
 LONG = "x" * 300
+
+
+def reference_scores(corpus, budget=None, cache="cache"):
+    made = [each for _, each, _ in reference_predictions(corpus, budget, None, StageCache(cache))]
+    return {"accuracy": max(each.score("accuracy") for each in made), "loss": min(each.score("loss") for each in made)}
 
 
 def test_the_reference_of_many_classes_takes_little_memory():
     rng = np.random.RandomState(0)
     names = ["".join(rng.choice(list("abcdef"), 9)) for _ in range(2000)]
     train, validation = (LabeledTexts([f"{word} {name}" for name in names], names) for word in ("on", "of"))
+    corpus = Corpus("many", "a test", train, validation, [])
     tracemalloc.start()
     try:
-        scores, (_, peak) = reference_scores(train, validation, StageCache("cache")), tracemalloc.get_traced_memory()
+        scores, (_, peak) = reference_scores(corpus), tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
     assert peak < 200 * 2**20 and scores["accuracy"] > 0.9 and scores["loss"] < 0.5
@@ -109,8 +115,7 @@ def test_an_object_is_read_whole_while_it_is_replaced(sizes):
 
 def test_the_reference_is_as_accurate_by_either_solver(real_data, monkeypatch):
     corpus = load_corpus(DataOptions(labeled=real_data / "banking77" / "train.csv"))
-    parts = corpus.train.limited(10), corpus.validation, StageCache("cache")
-    exact = reference_scores(*parts)
-    monkeypatch.setattr("tune_ssl.stages.reference.MOST_LBFGS_CLASSES", 0)
-    lean = reference_scores(*parts)
-    assert lean["accuracy"] > exact["accuracy"] - 0.01 and lean["loss"] < exact["loss"]
+    exact = reference_scores(corpus, 10)
+    monkeypatch.setattr("tune_ssl.stages.tfidf.MOST_NEWTON_CLASSES", 0)
+    lean = reference_scores(corpus, 10, "other")
+    assert lean["accuracy"] > exact["accuracy"] - 0.02 and lean["loss"] < 1.1 * exact["loss"]

@@ -99,7 +99,7 @@ def fine_tuning(datasets, executor=None, **settings):
 
 def steps_by_layer(training):
     """How far one more epoch moves each layer at most, from the embedding up to the classifier."""
-    layers = [*training.task.encoder.layers(), list(training.task.output.parameters())]
+    layers = [*training.learners[0].task.encoder.layers(), list(training.learners[0].task.output.parameters())]
     before = [[each.detach().clone() for each in layer] for layer in layers]
     train(training, 1)
     return [
@@ -151,7 +151,7 @@ def test_a_thawing_fine_tune_goes_on_from_its_state(datasets):
 def test_elmo_s_mix_is_learned_over_a_frozen_encoder(datasets):
     training = fine_tuning(datasets, model="elmo", layers=2, freeze="encoder")
     assert not any(steps_by_layer(training)[:-1])
-    encoder = training.task.encoder
+    encoder = training.learners[0].task.encoder
     assert len(set(encoder.mix.softmax(0).tolist())) == 3 and encoder.scale != 1
 
 
@@ -161,9 +161,9 @@ def test_word_vectors_put_synonyms_together(datasets, pretext, weighting):
     settings = TINY.replace(pretext=pretext, pretext_size=8000, pretrain_epochs=3, lr=0.03, vector_weighting=weighting)
     dataset = datasets.for_settings(settings)
     training = training_of(pair_of(settings, dataset, CPU).pretrain, dataset)
-    before = {name: tensor.clone() for name, tensor in training.task.encoder.state_dict().items()}
+    before = {name: tensor.clone() for name, tensor in training.learners[0].task.encoder.state_dict().items()}
     train(training)
-    after = training.kept_weights()
+    after = training.learners[0].kept_weights()
     assert [name for name in before if not torch.equal(before[name], after[name])] == ["vectors.table.weight"]
     table = after["vectors.table.weight"]
     words = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, TINY, call_cli, pair_of, run_cli, train, training_of, write_files
+from tests.helpers import CPU, SMALL, TINY, call_cli, loss_of, pair_of, run_cli, train, training_of, write_files
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
@@ -51,7 +51,7 @@ def test_an_exported_model_needs_the_same_code_and_runs_none_of_its_own(shared_r
         tune_ssl.load(tune_ssl.export(study, "model", arm="ssl", quiet=True, **TRUST), **TRUST),
         datasets.corpus.validation,
     )
-    assert model.score(validation.texts, validation.labels)[0] == pytest.approx(study.trials.ssl_loss.min(), abs=1e-4)
+    assert loss_of(model, validation) == pytest.approx(study.trials.ssl_loss.min(), abs=1e-4)
 
     write_files({"mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
     with pytest.raises(InputError, match="not the code that model was trained with"):

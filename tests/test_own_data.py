@@ -29,7 +29,7 @@ def tickets(**sizes):
 
 
 def corpus_of(labeled, **options):
-    return load_corpus(DataOptions.of({"labeled": labeled, **options}))
+    return load_corpus(DataOptions.of({"labeled": labeled, "folds": "none", **options}))
 
 
 def test_splits_are_stratified_and_the_same_for_any_row_order():
@@ -70,7 +70,7 @@ def test_held_out_texts_leave_the_training_and_unlabeled_data():
 
 def test_without_unlabeled_text_the_training_texts_stand_in_and_gaps_are_counted():
     gaps = pd.DataFrame({"text": ["", "no label", "nor this"], "label": ["a", "", None]})
-    data = tune_ssl.data(labeled=pd.concat([tickets(a=20, b=20), gaps]))
+    data = tune_ssl.data(labeled=pd.concat([tickets(a=20, b=20), gaps]), folds="none")
     assert (data["rows"], data["classes"], data["documents"]) == (40, 2, 28 + 2)
     assert "skipped 1 row with no text" in data["notes"][0] and "2 rows with no label as unlabeled" in data["notes"][1]
     assert "pretraining reads the labeled training texts" in data["notes"][2]
@@ -87,7 +87,7 @@ def test_a_hub_dataset_brings_its_splits_unless_their_labels_are_withheld(tmp_pa
     corpus = corpus_of("owner/name")
     assert (corpus.classes, len(corpus.validation), len(corpus.test)) == (["a", "b"], 2, 6)
     shutil.rmtree("owner")
-    with pytest.raises(InputError, match="If --labeled was to be a file"):
+    with pytest.raises(InputError, match="If owner/other was to be a file"):
         corpus_of("owner/other")
 
 
@@ -160,7 +160,7 @@ def test_a_sample_of_unlabeled_text_is_bounded_and_the_same_in_any_order(monkeyp
 
 @pytest.mark.parametrize(("rows", "batch_size"), [(100, 16), (3000, 128)])
 def test_starter_fits_the_data(rows, batch_size):
-    options = {"labeled": tickets(a=rows, b=rows)}
+    options = {"labeled": tickets(a=rows, b=rows), "folds": "none"}
     settings = SearchState(Request.of("starter", options)).configurations[0].settings
     assert (settings.batch_size, settings.pretext_size) == (batch_size, rows * 14 // 10)
     assert (

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, build_task, curves, pair_of, run_group, train, training_of
+from tests.helpers import CPU, SMALL, build_task, curves, loss_of, pair_of, run_group, train, training_of
 from tests.networks import WORDS, publish
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
@@ -116,7 +116,7 @@ def test_search_confirm_export_and_predict(shared_ray, kind, more):
     validation = demo_corpus().validation
     for arm, folder in folders.items():
         model = tune_ssl.load(folder)
-        assert model.score(validation.texts, validation.labels)[0] == pytest.approx(confirmed[arm], abs=1e-4)
+        assert loss_of(model, validation) == pytest.approx(confirmed[arm], abs=1e-4)
     assert model.predict(["rain " * 500, "[MASK]", " "]).label.notna().tolist() == [True, True, False]
 
 

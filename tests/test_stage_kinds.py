@@ -10,7 +10,7 @@ from tune_ssl.corpus.examples import Examples, Split, padded
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.runner import TrialRunner
-from tune_ssl.stages.stage import WEIGHTS, Classification, Stage
+from tune_ssl.stages.stage import WEIGHTS, Classification
 from tune_ssl.stages.tasks import build_encoder
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
 from tune_ssl.training.loaders import BatchLoader
@@ -22,23 +22,20 @@ SIZES = []
 class Guessing(Classification):
     """A fine-tune that can also leave its labels for the validation texts of the pretext."""
 
-    def make_artifact(self, name, training, dataset):
+    def make_artifact(self, name, learner, dataset):
         if name != "guesses":
-            return super().make_artifact(name, training, dataset)
+            return super().make_artifact(name, learner, dataset)
         texts = dataset.unlabeled.validation
         loader, labels = BatchLoader(texts, len(texts), torch.device("cpu")), torch.zeros(len(texts), dtype=torch.long)
         loader.begin(np.arange(len(texts)), seed=0)
         batch, rows, _ = loader.next_batch()
-        return {"labels": labels.index_put((rows,), training.task.eval().logits(batch).argmax(1))}
+        return {"labels": labels.index_put((rows,), learner.task.eval().logits(batch).argmax(1))}
 
 
 @dataclass(frozen=True)
-class SelfTraining(Stage):
+class SelfTraining(Classification):
     fold: int = 0
     parent_artifacts = (WEIGHTS, "guesses")
-
-    def split(self, dataset):
-        return dataset.labeled
 
     def training_data(self, dataset, inputs):
         labeled, texts = dataset.labeled.train[self.fold :: 2], dataset.unlabeled.validation

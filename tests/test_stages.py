@@ -26,6 +26,7 @@ CHANGES = {
     "patience": (9, LABELED),
     "validation_score": ("batch_means", ALL),
     "labels_per_class": (9, LABELED),
+    "class_weight": ("balanced", LABELED),
     "max_length": (10, ""),  # No text of the demo corpus is that long.
     "subwords": (100, ALL),
     "layers": (2, ALL),

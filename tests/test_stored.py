@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import tune_ssl
-from tests.helpers import run_group, run_python
+from tests.helpers import loss_of, run_group, run_python
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.storage.schema import settings_of
 
@@ -50,21 +50,21 @@ def test_a_search_extends_a_study_of_format_1(shared_ray):
     space = {"base": {"model": "lstm", "embedding_size": 4, "hidden_size": 4, "epochs": 1, "freeze": "encoder"}}
     after = tune_ssl.search(space, data="demo", quick=True, seeds=1, study="study", quiet=True)
     pd.testing.assert_frame_equal(after.trials[:-1], before)
-    assert after.description["format"] == 3 and after.trials.freeze.iloc[-1] == "encoder"
+    assert after.description["format"] == 4 and not after.has_predictions and after.trials.freeze.iloc[-1] == "encoder"
 
 
 @pytest.mark.parametrize("name", ["model-2", "model-2-published", "model-3", "model-3-published"])
 def test_a_model_of_a_later_format_gives_the_loss_on_its_card(datasets, name):
     if "published" in name:
         pytest.importorskip("transformers")
-    loss, _ = tune_ssl.load(STORED / name).score(datasets.corpus.validation.texts, datasets.corpus.validation.labels)
+    loss = loss_of(tune_ssl.load(STORED / name), datasets.corpus.validation)
     on_card = re.search(r"validation \| ([\d.]+)", (STORED / name / "README.md").read_text())[1]
     assert loss == pytest.approx(float(on_card), abs=1e-4)
 
 
 def test_a_model_of_format_1_gives_the_loss_on_its_card():
     validation = demo_corpus().validation
-    loss, _ = tune_ssl.load(STORED / "model-1").score(validation.texts, validation.labels)
+    loss = loss_of(tune_ssl.load(STORED / "model-1"), validation)
     assert loss == pytest.approx(1.3842, abs=1e-4)
 
 

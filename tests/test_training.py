@@ -58,7 +58,7 @@ def test_a_stage_goes_on_from_its_state_as_if_never_stopped(dataset, executor, w
     train(first, 2)
     second.restore(first.state(), first.history)
     assert train(second).epochs == train(whole).epochs
-    torch.testing.assert_close(second.kept_weights(), whole.kept_weights(), atol=0, rtol=0)
+    torch.testing.assert_close(second.learners[0].kept_weights(), whole.learners[0].kept_weights(), atol=0, rtol=0)
 
 
 def test_best_weights_are_those_of_the_best_epoch(dataset):
@@ -68,7 +68,7 @@ def test_best_weights_are_those_of_the_best_epoch(dataset):
     assert len(history.epochs) == history.best_epoch + 3
     shorter = training_of(stage_of(dataset, name="pretrain", lr=0.3, epochs=history.best_epoch), dataset)
     train(shorter)
-    torch.testing.assert_close(best.kept_weights(), shorter.kept_weights(), atol=0, rtol=0)
+    torch.testing.assert_close(best.learners[0].kept_weights(), shorter.learners[0].kept_weights(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize(("split", "distinct"), [("documents", 1), ("windows", 3)])
@@ -112,8 +112,10 @@ def test_leaving_unused_words_out_of_adam_changes_no_result(datasets):
     few = replace(dataset, labeled=replace(dataset.labeled, validation=dataset.labeled.train))
     stage = pair_of(TINY.replace(model="bert"), few, CPU).supervised
     narrow, whole = training_of(stage, few), training_of(stage, dataset)
-    assert narrow.task.encoder.vectors.set_aside > whole.task.encoder.vectors.set_aside == 0
+    assert narrow.learners[0].task.encoder.vectors.set_aside > whole.learners[0].task.encoder.vectors.set_aside == 0
     assert [each.train_loss for each in train(narrow).epochs] == pytest.approx(
         [each.train_loss for each in train(whole).epochs]
     )
-    torch.testing.assert_close(narrow.task.output_weights(), whole.task.output_weights(), atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        narrow.learners[0].task.output_weights(), whole.learners[0].task.output_weights(), atol=1e-3, rtol=0
+    )

@@ -12,7 +12,6 @@ from tune_ssl.cluster.resources import TrialResources
 from tune_ssl.errors import StorageError
 from tune_ssl.spec.space import Configuration
 from tune_ssl.stages.trials import FULL_LEVEL, TrialResult, rows_of
-from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.optuna_searcher import OptunaSearcher
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.searchers import ForeignSearcher, ListSearcher
@@ -52,7 +51,7 @@ def state_of(datasets, **options):
 def tracked(datasets, monkeypatch):
     """A tracker with one running group of two seeds."""
     state, (group,) = state_of(datasets, asha=True, set={"pretrain_epochs": 3})
-    writer = StudyWriter(state.request.study_folder, state.description, None)
+    writer = state.open_writer(lambda: None)
     plan, shown, released = SimpleNamespace(trials=2, trials_to_run=2, seconds=10), [], []
     cache = SimpleNamespace(put=lambda *_: None, release_all=released.append)
     tracker = Tracker(state, ListSearcher([]), cache, writer, plan, {group.id: 10}, shown.append, lambda: False)

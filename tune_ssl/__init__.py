@@ -7,14 +7,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tune_ssl.api.finishing import confirm, export
+    from tune_ssl.api.confirming import confirm
+    from tune_ssl.api.evaluating import evaluate
+    from tune_ssl.api.exporting import export
     from tune_ssl.api.inspecting import cache, data, spaces
     from tune_ssl.api.predicting import predict
     from tune_ssl.api.reading import report
     from tune_ssl.api.remote import fetch, logs, status, stop, studies, submit
     from tune_ssl.api.searching import plan, search
     from tune_ssl.errors import InputError, StorageError
-    from tune_ssl.inference.model import load
+    from tune_ssl.inference.loading import load
     from tune_ssl.models.base import Encoder, Scores, Shape
     from tune_ssl.models.batch import Batch
     from tune_ssl.models.vectors import dropout
@@ -22,10 +24,12 @@ if TYPE_CHECKING:
     from tune_ssl.spec.settings import Settings
     from tune_ssl.study import Study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
-    "api.finishing": ("confirm", "export"),
+    "api.confirming": ("confirm",),
+    "api.evaluating": ("evaluate",),
+    "api.exporting": ("export",),
     "api.inspecting": ("cache", "data", "spaces"),
     "api.predicting": ("predict",),
     "api.reading": ("report",),
@@ -33,7 +37,7 @@ _HOMES = {
     "api.searching": ("plan", "search"),
     "spec.settings": ("Settings",),
     "errors": ("InputError", "StorageError"),
-    "inference.model": ("load",),
+    "inference.loading": ("load",),
     "models.base": ("Encoder", "Scores", "Shape"),
     "models.batch": ("Batch",),
     "models.vectors": ("dropout",),
@@ -43,8 +47,8 @@ _HOMES = {
 
 __all__ = [
     "Batch", "Brief", "Encoder", "InputError", "Pretext", "Scores", "Settings", "Shape", "StorageError", "Study",
-    "cache", "confirm", "data", "dropout", "export", "fetch", "load", "logs", "plan", "predict", "report", "search",
-    "spaces", "status", "stop", "studies", "submit",
+    "cache", "confirm", "data", "dropout", "evaluate", "export", "fetch", "load", "logs", "plan", "predict", "report",
+    "search", "spaces", "status", "stop", "studies", "submit",
 ]  # fmt: skip
 
 

@@ -27,7 +27,21 @@ def size(number: float) -> str:
     return f"{number:.0f} bytes"
 
 
-def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
-    return f"{value:+.{digits}f}" + (
-        "" if math.isnan(low) else f" (95% interval {low:+.{digits}f} to {high:+.{digits}f})"
-    )
+def metric_name(metric: str) -> str:
+    return metric.replace("_f1", "-F1")
+
+
+def with_interval(value: float, low: float, high: float, form: str = "{:+.3f}", unit: str = "") -> str:
+    ends = "" if math.isnan(low) else f" (95% interval {form.format(low)} to {form.format(high)})"
+    return form.format(value) + unit + ends
+
+
+def score_text(metric: str, value: float, low: float = math.nan, high: float = math.nan) -> str:
+    return with_interval(value, low, high, "{:.3f}" if metric == "loss" else "{:.1%}")
+
+
+def gain_text(metric: str, value: float, low: float = math.nan, high: float = math.nan) -> str:
+    """Accuracy and macro-F1 differ by percentage points."""
+    if metric == "loss":
+        return with_interval(value, low, high)
+    return with_interval(100 * value, 100 * low, 100 * high, "{:+.1f}", " points")

@@ -1,15 +1,17 @@
 """Does pretraining help? The paired gain of each configuration, and what it costs."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.intervals import ALPHA, holm, margin, p_values, seeds_needed
 from tune_ssl.analysis.labels import configuration_names, pretrained, settings_by_configuration
+from tune_ssl.analysis.scored import ScoredResults, gains
 from tune_ssl.analysis.standings import completed, standings
+from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, ONE_SEED, counterpart, verdict
+from tune_ssl.scoring.intervals import ALPHA, Noise, holm, needed, score_estimate, share_interval
 from tune_ssl.storage.reader import Results
-from tune_ssl.storage.schema import STAGES
-
-HELPS, HURTS, CANT_TELL, ONE_SEED, CONTROL = "helps", "hurts", "can't tell", "one seed", "no pretraining"
+from tune_ssl.storage.schema import ARMS, STAGES
 
 
 def number_compared(study: Results) -> int:
@@ -18,29 +20,61 @@ def number_compared(study: Results) -> int:
     return max(1, int((names[pretrained(study.trials) & names.isin(study.distinct)].value_counts() > 1).sum()))
 
 
-def comparisons(study: Results) -> pd.DataFrame:
+def comparisons(study: ScoredResults) -> pd.DataFrame:
     """`standings` with each gain's spread, 95% interval, corrected p-value and verdict."""
-    table = standings(study)
+    table, metric, compared = standings(study), study.metric, number_compared(study)
     table.insert(0, "configuration", configuration_names(study).reindex(table.index))
-    table["gain_sd"] = completed(study).groupby("configuration_id").ssl_performance.std()
-    mean, deviation, seeds = (table[name].to_numpy(float) for name in ("ssl_performance", "gain_sd", "seeds"))
-    half, compared = margin(deviation / np.sqrt(seeds), seeds), number_compared(study)
-    table["gain_low"], table["gain_high"] = mean - half, mean + half
-    control = ~pretrained(settings_by_configuration(study))[table.index].to_numpy()
+    table["gain_sd"] = completed(study).groupby("configuration_id").gain.std()
+    gain, noise = table.gain.to_numpy(float), _gain_noise(study, metric, table.index)
+    table["gain_low"], table["gain_high"] = gain - noise.margin(), gain + noise.margin()
+    control = ~pretrained(settings_by_configuration(study))[table.index].to_numpy(bool)
+    cautious = noise.with_usual_seed_noise(~control)
     # A control is no test of pretraining, so it takes no rank among those that are.
-    table["p_value"] = corrected = holm(np.where(control, np.nan, p_values(mean, deviation, seeds)), compared)
-    cases = {CONTROL: control, ONE_SEED: seeds < 2, CANT_TELL: ~(corrected < ALPHA), HELPS: mean > 0}
-    verdicts = np.select(list(cases.values()), list(cases), HURTS)
-    table["verdict"] = verdicts
-    needed = np.maximum(seeds_needed(mean, deviation, compared), seeds + 1)
-    table["seeds_needed"] = np.where(verdicts == CANT_TELL, needed, np.nan)
+    table["p_value"] = corrected = holm(np.where(control, np.nan, cautious.p_value(gain)), compared)
+    other = gains(table, counterpart(metric)).to_numpy(float), _gain_noise(study, counterpart(metric), table.index)
+    table["verdict"] = np.select(
+        [control, noise.seeds < 2], [CONTROL, ONE_SEED], verdict(metric, gain, corrected < ALPHA, *other)
+    )
+    unclear = (table.verdict == CANT_TELL).to_numpy()
+    seeds, texts_factor = needed(gain[unclear], Noise(*(each[unclear] for each in cautious)), compared)
+    table["seeds_needed"] = pd.Series(seeds, table.index[unclear], float)
+    texts = np.ceil(texts_factor * study.scored_texts) if study.has_predictions else np.nan
+    table["texts_needed"] = pd.Series(texts, table.index[unclear], float)
     table["seeds_left_out"] = study.trials.configuration_id.value_counts().reindex(table.index) - table.seeds
+    for arm in reversed(ARMS):
+        table[f"{arm}_accuracy_low"], table[f"{arm}_accuracy_high"] = _accuracy_intervals(study, arm, table)
     return table
 
 
-def by_seed(study: Results, column: str = "ssl_performance") -> pd.DataFrame:
+def by_seed(study: Results, column: str = "gain") -> pd.DataFrame:
     """A row for each configuration and a column for each seed, of completed trials."""
     return completed(study).pivot(index="configuration_id", columns="seed", values=column)
+
+
+def seeds_and_values(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each row of `by_seed`: its configuration, and the seeds that it has with their values."""
+    for name, row in zip(table.index, table.to_numpy(float), strict=True):
+        yield name, table.columns.to_numpy()[~np.isnan(row)], row[~np.isnan(row)]
+
+
+def _gain_noise(study: ScoredResults, metric: str, names: pd.Index) -> Noise:
+    trials = completed(study)
+    table = trials.assign(gain=gains(trials, metric)).pivot(index="configuration_id", columns="seed", values="gain")
+    return Noise.stacked(
+        Noise.of(values, study.gain_deviations(name, metric, seeds) if len(seeds) > 1 else None)
+        for name, seeds, values in seeds_and_values(table.loc[names])
+    )
+
+
+def _accuracy_intervals(study: ScoredResults, arm: str, table: pd.DataFrame) -> np.ndarray:
+    """(2, configurations). One seed's interval needs only the number of texts, so its file is not read."""
+    texts = study.different_texts if study.has_predictions else np.nan
+    ends = np.array(share_interval(table[f"{arm}_accuracy"].to_numpy(float), texts))
+    for place, (name, seeds, values) in enumerate(seeds_and_values(by_seed(study, f"{arm}_accuracy").loc[table.index])):
+        if len(seeds) > 1:
+            noise = Noise.of(values, study.deviations(name, arm, "accuracy", seeds))
+            ends[:, place] = score_estimate("accuracy", values.mean(), noise)[1:]
+    return ends
 
 
 def cost(study: Results) -> pd.DataFrame:

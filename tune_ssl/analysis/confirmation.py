@@ -1,61 +1,70 @@
-"""A study's winners, and how they did on new seeds."""
+"""How a study's winners did on new seeds, and on its test split."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.arms import ARMS
-from tune_ssl.analysis.intervals import estimate
-from tune_ssl.wording import count, with_interval
+from tune_ssl.analysis.scored import lead
+from tune_ssl.scoring.intervals import Estimate, Noise, score_estimate, text_deviations
+from tune_ssl.scoring.metrics import METRIC_SIGNS
+from tune_ssl.storage.schema import ARMS, CONFIRMATION_PREDICTIONS, REFERENCE
 
 if TYPE_CHECKING:
     from tune_ssl.analysis.analysis import Analysis
 
 
-def winners(study: "Analysis") -> dict[str, str]:
-    """Each arm's configuration with the lowest validation loss."""
-    return {arm: study.tuned_gain[f"{arm}_id"].iloc[0] for arm in ARMS} if len(study.tuned_gain) else {}
-
-
 def confirmed(study: "Analysis") -> pd.DataFrame:
     """The confirmation, unless the search has found other winners since."""
-    rows = study.confirmation
-    return rows if dict(zip(rows.arm, rows.configuration_id, strict=True)) == winners(study) else rows[:0]
+    rows, winners = study.confirmation, {arm: winner.id for arm, winner in study.tuned_pair.items()}
+    return rows if dict(zip(rows.arm, rows.configuration_id, strict=True)) == winners else rows[:0]
 
 
-def better_arm(study: "Analysis") -> str:
-    """By validation loss, on the new seeds where there are any. The test split picks nothing."""
-    if len(study.confirmed):
-        losses = study.confirmed.fillna({"validation_loss": float("inf")}).groupby("arm").validation_loss.mean()
-        return "ssl" if losses["ssl"] < losses["supervised"] else "supervised"
-    return "ssl" if study.tuned_gain.gain.iloc[0] > 0 else "supervised"
+def better_on_new_seeds(study: "Analysis") -> str:
+    """An arm, by its validation scores. The test split picks nothing."""
+    signed = METRIC_SIGNS[study.metric] * study.confirmed[f"validation_{study.metric}"]
+    means = signed.fillna(-np.inf).groupby(study.confirmed.arm).mean()
+    return "ssl" if means["ssl"] > means["supervised"] else "supervised"
 
 
-def confirmation_sentence(study: "Analysis") -> str:
-    rows = study.confirmed
-    if rows.empty:
-        return "The search has found other winners since it was confirmed. Run `tune-ssl confirm` again."
-    split = "test" if rows.test_loss.notna().any() else "validation"
-    loss, accuracy = (
-        rows.pivot(index="seed", columns="arm", values=f"{split}_{score}").dropna() for score in ("loss", "accuracy")
-    )
-    if loss.empty:
-        return "On every new seed, one of the two winners diverged."
-    gain, points = estimate(loss.supervised - loss.ssl), estimate(100 * (accuracy.ssl - accuracy.supervised))
-    verdict = (
-        "pretraining helps"
-        if gain.low > 0
-        else "pretraining hurts"
-        if gain.high < 0
-        else "the arms can't be told apart"
-    )
-    verdict = verdict if len(loss) > 1 else "there can be no verdict"
-    diverged = rows.seed.nunique() - len(loss)
-    return (
-        f"On {count(len(loss), 'new seed')} and the {split} split, {verdict}: the loss goes from "
-        f"{loss.supervised.mean():.3f} to {loss.ssl.mean():.3f}, a gain of {with_interval(*gain)}, "
-        f"and the accuracy from {accuracy.supervised.mean():.1%} to {accuracy.ssl.mean():.1%}, "
-        f"by {with_interval(*points, digits=1)} points."
-        + f" Left out: {count(diverged, 'seed')} on which an arm diverged."
-        * bool(diverged)
-    )
+class _Scores(NamedTuple):
+    by_seed: np.ndarray
+    deviations: np.ndarray | None
+
+
+class Confirmation:
+    """On the test split if there is one. On the validation texts, scores lose the luck that those gave the winners."""
+
+    def __init__(self, study: "Analysis"):
+        self._study, rows = study, study.confirmed
+        self.split = "test" if rows.test_loss.notna().any() else "validation"
+        self.seeds = rows.pivot(index="seed", columns="arm", values=f"{self.split}_loss").dropna().index
+        """Those on which neither arm diverged."""
+        self.texts = study.description["data"]["fingerprints"][self.split]["rows"]
+        self._blocks = study.prediction_files.read(CONFIRMATION_PREDICTIONS)
+        self.counts_texts = all((str(seed), arm) in self._blocks for seed in self.seeds for arm in ARMS)
+        self.winners = dict(study.tuned_pair)
+        reference = study.reference_beside(study.tuned_pair["ssl"])
+        if reference and self.counts_texts and (reference.id, REFERENCE) in self._blocks:
+            self.winners[REFERENCE] = reference
+
+    def score(self, arm: str, metric: str) -> Estimate:
+        scores = self._scores(arm, metric)
+        return score_estimate(metric, scores.by_seed.mean(), Noise.of(*scores))
+
+    def gap(self, one: str, other: str, metric: str) -> tuple[float, Noise]:
+        by_seed, deviations = map(lead, [metric] * 2, self._scores(one, metric), self._scores(other, metric))
+        return by_seed.mean(), Noise.of(by_seed, deviations)
+
+    def _scores(self, arm: str, metric: str) -> _Scores:
+        rows, winner = self._study.confirmed, self.winners[arm]
+        names = [winner.id] if arm == REFERENCE else map(str, self.seeds)
+        blocks = [self._blocks[name, arm] for name in names] if self.counts_texts else []
+        by_seed: Any = [each.score(metric) for each in blocks]
+        if arm != REFERENCE:
+            by_seed = rows[rows.arm == arm].set_index("seed")[f"{self.split}_{metric}"][self.seeds]
+        by_seed = np.array(by_seed) - (winner.text_luck[metric] if self.split == "validation" else 0)
+        if not blocks:
+            return _Scores(by_seed, None)
+        influences = np.array([each.influences(metric) for each in blocks])
+        return _Scores(by_seed, text_deviations(influences, self._study.prediction_files.copies(self.split)))

@@ -4,17 +4,24 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from tune_ssl.analysis.advice import with_seeds
 from tune_ssl.analysis.analysis import Analysis
-from tune_ssl.analysis.arms import ARMS, alike, arm_scores, conditions, labels_within
-from tune_ssl.analysis.comparisons import CANT_TELL, CONTROL, HELPS, HURTS, ONE_SEED, number_compared
-from tune_ssl.analysis.confirmation import confirmation_sentence
-from tune_ssl.analysis.intervals import MAX_SEEDS_NEEDED
-from tune_ssl.analysis.labels import pretrained, settings_by_configuration
+from tune_ssl.analysis.arms import alike, arm_scores, conditions
+from tune_ssl.analysis.comparisons import number_compared
+from tune_ssl.analysis.scored import lead
 from tune_ssl.analysis.standings import completed
-from tune_ssl.wording import count, duration, with_interval
+from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, HELPS, HURTS, MIXED, ONE_SEED, counterpart
+from tune_ssl.analysis.winner_sentences import (
+    best_sentence,
+    confirmation_sentence,
+    disagreement,
+    reference_sentence,
+    tuned_sentence,
+)
+from tune_ssl.scoring.intervals import MAX_SEEDS_NEEDED, MAX_TEXTS_NEEDED
+from tune_ssl.storage.reader import best_first
+from tune_ssl.storage.schema import REFERENCE
+from tune_ssl.wording import count, duration, gain_text, metric_name, score_text
 
 FIRST_SEEDS = 5
 
@@ -23,114 +30,115 @@ def findings(study: Analysis) -> list[str]:
     compared = study.comparisons
     if compared.empty:
         return ["No trial has completed, so there is nothing to compare yet.", *_left_out(study)]
-    tuned = study.tuned_gain.iloc[0]
-    judged = compared[compared.verdict != CONTROL]
-    if judged.empty:
-        best = f"The best supervised loss is {tuned.supervised_loss:.3f} ({tuned.supervised_configuration})."
-        return [
-            f"No completed trial pretrains, so there is no gain to judge. {best}",
-            *_reference(study, tuned),
-            *_left_out(study),
-        ]
-    top = judged.loc[judged.ssl_performance.idxmax()]
-    answer = [_verdicts(study), _largest(top)]
-    if len(study.distinct) > 1:
-        # Tuning the supervised arm alone would have brought most of the top gain.
-        rivals = alike(arm_scores(study, "supervised"), conditions(study).loc[top.name])
-        if 0 < top.ssl_performance < 2 * (top.supervised_loss - rivals.loss.min()):
-            lead = "The largest gain comes from a poor supervised arm, so go by the tuned gain."
-            answer.insert(0, f"{lead} {_tuned(study, tuned)}")
-        else:
-            answer.append(_tuned(study, tuned))
-    if len(study.confirmation):
-        answer.insert(0 if len(study.confirmed) else len(answer), confirmation_sentence(study))
-    answer += _label_worth(study)
+    reference, leads = list(reference_sentence(study)), study.best.arm == REFERENCE
+    if (compared.verdict == CONTROL).all():
+        best = study.best_by_arm["supervised"]
+        score = f"{metric_name(study.metric)} is {score_text(study.metric, *best.scores[study.metric])}"
+        none = f"No completed trial pretrains, so there is no gain to judge. The best supervised {score}"
+        answer, rest = [f"{none}, for {study.name_of(best)}."], []
+    else:
+        answer, rest = _answer(study), [*_label_worth(study), *_what_would_settle(study), *_cost(study)]
     return [
+        *(reference if leads else []),
         *answer,
-        *_seeds(study),
-        *_cost(study, tuned),
-        *_reference(study, tuned),
+        *best_sentence(study),
+        *([] if leads else reference),
+        *rest,
         *_cautions(study),
         *_left_out(study),
     ]
 
 
+def _answer(study: Analysis) -> list[str]:
+    judged, metric = study.comparisons[study.comparisons.verdict != CONTROL], study.metric
+    top = judged.loc[judged.gain.idxmax()]
+    answer = [f"{_verdicts(study)} {_grounds(study)}", _largest(metric, top)]
+    if len(study.distinct) > 1:
+        rivals = alike(arm_scores(study, "supervised"), conditions(study).loc[top.name])
+        by_tuning = lead(metric, best_first(rivals, metric)[metric].iloc[0], top[f"supervised_{metric}"])
+        if 0 < top.gain < 2 * by_tuning:
+            warning = "The largest gain comes from a poor supervised arm, so go by the tuned gain."
+            answer.insert(0, f"{warning} {tuned_sentence(study)}")
+        else:
+            answer.append(tuned_sentence(study))
+    if len(study.confirmation):
+        answer.insert(0 if len(study.confirmed) else len(answer), confirmation_sentence(study))
+    return answer
+
+
 def _verdicts(study: Analysis) -> str:
-    verdicts = study.comparisons.verdict[study.comparisons.verdict != CONTROL]
-    judged = verdicts[verdicts != ONE_SEED]
+    compared, metric = study.comparisons[study.comparisons.verdict != CONTROL], study.metric
+    judged = compared.verdict[compared.verdict != ONE_SEED]
     if judged.empty:
-        above = int((study.comparisons.ssl_performance[verdicts.index] > 0).sum())
         return (
-            f"With one seed there is no verdict: the gain is above zero in {above:,} of "
-            f"{count(len(verdicts), 'configuration')}, but it may be noise."
+            f"With one seed there is no verdict: the gain is above zero in {(compared.gain > 0).sum():,} of "
+            f"{count(len(compared), 'configuration')}, but it may be noise."
         )
-    if len(verdicts) == 1:
-        only = {HELPS: "Pretraining helps.", HURTS: "Pretraining hurts."}
-        return only.get(verdicts.iloc[0], "The effect of pretraining can't be told from noise.")
+    if len(compared) == 1:
+        only = {HELPS: HELPS, HURTS: HURTS, MIXED: disagreement(metric, compared.gain.iloc[0])}.get(judged.iloc[0])
+        return f"Pretraining {only}." if only else "The effect of pretraining can't be told from noise."
     helps, hurts, unclear = (int((judged == verdict).sum()) for verdict in (HELPS, HURTS, CANT_TELL))
+    mixed = compared.gain[compared.verdict == MIXED].map(lambda gain: disagreement(metric, gain)).value_counts()
     return (
         f"Pretraining helps in {helps:,} of {count(len(judged), 'configuration')} and hurts in {hurts:,}; "
-        f"{unclear:,} can't be told from noise, after correcting for {count(number_compared(study), 'comparison')}."
+        + "".join(f"in {number:,} it {what}; " for what, number in mixed.items())
+        + f"{unclear:,} can't be told from noise, after correcting for {count(number_compared(study), 'comparison')}."
     )
 
 
-def _largest(top: Any) -> str:
+def _grounds(study: Analysis) -> str:
+    counted = (
+        "and intervals count both texts and seeds."
+        if study.has_predictions
+        else "but the study lacks their predictions: its intervals are seed-only, and too narrow for new texts."
+    )
+    return f"This rests on the {metric_name(study.metric)} of {study.scored_texts_in_words}, {counted}"
+
+
+def _largest(metric: str, top: Any) -> str:
+    def shown(arm: str, score: str) -> str:
+        ends = (top.get(f"{arm}_{score}_{end}", math.nan) for end in ("low", "high"))
+        return score_text(score, top[f"{arm}_{score}"], *ends)
+
+    first, second = (
+        f"from {shown('supervised', score)} to {shown('ssl', score)}" for score in (metric, counterpart(metric))
+    )
     return (
-        f"The largest gain is {with_interval(top.ssl_performance, top.gain_low, top.gain_high)}, for "
-        f"{top.configuration}: the loss goes from {top.supervised_loss:.3f} to {top.ssl_loss:.3f}, and the accuracy "
-        f"from {top.supervised_accuracy:.1%} to {top.ssl_accuracy:.1%}."
+        f"The largest gain is {gain_text(metric, top.gain, top.gain_low, top.gain_high)}, for {top.configuration}: "
+        f"the {metric_name(metric)} goes {first}, and the {counterpart(metric)} {second}."
     )
 
 
-def _tuned(study: Analysis, tuned: Any) -> str:
-    scope = "With the same labels and score, the" if len(conditions(study).drop_duplicates()) > 1 else "The"
-    ssl_configuration = "the same configuration" if tuned.ssl_id == tuned.supervised_id else tuned.ssl_configuration
-    return (
-        f"{scope} tuned gain is {with_interval(tuned.gain, tuned.gain_low, tuned.gain_high)}: the best supervised "
-        f"loss is {tuned.supervised_loss:.3f} ({tuned.supervised_configuration}) and the best with pretraining "
-        f"{tuned.ssl_loss:.3f} ({ssl_configuration}). Both were picked on validation data, which flatters them."
-    )
-
-
-def _seeds(study: Analysis) -> Iterator[str]:
+def _what_would_settle(study: Analysis) -> Iterator[str]:
     compared = study.comparisons
     unclear = compared[compared.verdict == CANT_TELL]
+    within_reach = unclear[unclear.seeds_needed < math.inf]
+    by_seeds = within_reach[~(within_reach.texts_needed > study.scored_texts)]
     if len(single := compared.index[compared.verdict == ONE_SEED]):
         some = f"{count(len(single), 'configuration')} with one seed can have no verdict. "
         command = with_seeds(study, max(FIRST_SEEDS, compared.seeds.max()), single)
         yield f"{some if len(single) < len(compared) else ''}To add seeds, run: {command}"
+    elif len(by_seeds):
+        settled = by_seeds.index[by_seeds.seeds_needed == (seeds := int(by_seeds.seeds_needed.min()))]
+        command = with_seeds(study, seeds, settled)
+        yield f"About {seeds} seeds would settle {count(len(settled), 'unclear configuration')}: {command}"
+    elif len(within_reach):
+        nearest = within_reach.loc[within_reach.texts_needed.idxmin()]
+        texts = round(int(nearest.texts_needed), 2 - len(str(int(nearest.texts_needed))))
+        yield (
+            f"More labeled texts are the way to settle what is unclear: for {nearest.configuration}, about {texts:,} "
+            f"scored ones in place of {study.scored_texts:,}, with {int(nearest.seeds_needed)} seeds."
+        )
     elif len(unclear):
-        nearest = unclear.loc[unclear.seeds_needed.idxmin()]
-        if math.isinf(nearest.seeds_needed):
-            yield f"What is unclear is too small to settle with {MAX_SEEDS_NEEDED:,} seeds."
-        else:
-            seeds = int(nearest.seeds_needed)
-            settled = unclear.index[unclear.seeds_needed <= seeds]
-            command = with_seeds(study, seeds, settled)
-            yield f"About {seeds} seeds would settle {count(len(settled), 'unclear configuration')}: {command}"
+        texts_too = f" and {MAX_TEXTS_NEEDED:,} texts" * study.has_predictions
+        yield f"What is unclear is too small to settle with {MAX_SEEDS_NEEDED:,} seeds{texts_too}."
 
 
-def _cost(study: Analysis, tuned: Any) -> Iterator[str]:
-    for cost in study.cost[study.cost.index == tuned.ssl_id].itertuples():
+def _cost(study: Analysis) -> Iterator[str]:
+    for cost in study.cost[study.cost.index == study.tuned_pair["ssl"].id].itertuples():
         yield (
             f"The best SSL configuration trains in {duration(cost.seconds_with)} with pretraining and "
             f"{duration(cost.seconds_without)} without, {cost.ratio:.1f} times as long."
-        )
-
-
-def _reference(study: Analysis, tuned: Any) -> Iterator[str]:
-    condition = conditions(study).loc[tuned.ssl_id]
-    arms = ARMS if pretrained(settings_by_configuration(study))[tuned.ssl_id] else ["supervised"]
-    networks = pd.concat(alike(arm_scores(study, arm), condition) for arm in arms)
-    references = study.reference[labels_within(study, study.reference.labels_per_class) == condition.labels]
-    for reference in references[:1].itertuples():
-        beaten = int((networks.loss > reference.loss).sum())
-        share = "every one" if beaten == len(networks) else f"{beaten:,}" if beaten else "none"
-        # The reference has the true mean loss, which batch_means undercuts.
-        by_loss = "" if condition.batch else f" By loss it beats {share} of the {len(networks):,} networks."
-        yield (
-            f"A TF-IDF logistic regression has a loss of {reference.loss:.3f} and {reference.accuracy:.1%} accuracy on "
-            f"the same labels; the best network has {networks.accuracy.max():.1%}.{by_loss}"
         )
 
 

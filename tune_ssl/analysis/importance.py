@@ -1,17 +1,19 @@
 """Which settings move the gain, by the method that suits the study's design."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.comparisons import by_seed
-from tune_ssl.analysis.intervals import jackknife
+from tune_ssl.analysis.comparisons import by_seed, seeds_and_values
 from tune_ssl.analysis.labels import HYPERPARAMETERS, settings_by_configuration
-from tune_ssl.storage.reader import Results
+from tune_ssl.analysis.scored import ScoredResults
+from tune_ssl.scoring.intervals import Estimate, Noise, in_blocks, jackknife_variance
 
 VARIANCE_SHARES = "share of the variance, exact on this full grid"
 PLAIN_EFFECTS = "change in gain when only this setting changes"
@@ -19,7 +21,7 @@ FANOVA = "share of the variance, estimated by fANOVA"
 INTERACTIONS = "interactions"
 
 MIN_SAMPLED = 10
-FOLDS = 5
+FOLDS, TEXT_BLOCKS = 5, 10
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,22 @@ class Importance:
     method: str
     values: pd.Series
     replicates: pd.DataFrame
-    """The values with one seed left out at a time, or under fANOVA a fifth of the configurations."""
+    """The values with one seed left out at a time; or under fANOVA, a fifth of the configurations and of the texts."""
+    text_replicates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The values with a tenth of the texts left out at a time."""
+
+    def estimate(self, name: str, less: str | None = None, comparisons: int = 1) -> Estimate:
+        """Of a setting's importance, or of its lead over another's."""
+        value, seeds, texts = (
+            np.asarray(each[name] - (each[less] if less else 0) if len(each) else [])
+            for each in (self.values, self.replicates, self.text_replicates)
+        )
+        over_texts = jackknife_variance(texts) if len(texts) > 1 else 0.0
+        noise = Noise(jackknife_variance(seeds), over_texts, 0.0, len(seeds), len(texts) if over_texts else np.inf)
+        return noise.around(float(value), comparisons)
 
     def table(self) -> pd.DataFrame:
-        rows = {name: jackknife(value, self.replicates[name].to_numpy()) for name, value in self.values.items()}
+        rows = {name: self.estimate(name) for name in self.values.index}
         table = pd.DataFrame(
             list(rows.values()), index=pd.Index(list(rows), name="setting"), columns=["importance", "low", "high"]
         )
@@ -41,7 +55,7 @@ class Importance:
 NONE = Importance("", pd.Series(dtype=float), pd.DataFrame())
 
 
-def importance(study: Results) -> Importance:
+def importance(study: ScoredResults) -> Importance:
     gains = by_seed(study)
     factors = _factors(settings_by_configuration(study).loc[gains.index, study.varied])
     if factors.shape[1] == 0:
@@ -54,7 +68,8 @@ def importance(study: Results) -> Importance:
         method, measure = PLAIN_EFFECTS, lambda gain: _plain_effects(groups, gain)
     elif len(codes) >= MIN_SAMPLED:
         gain, fold = gains.mean(axis=1), np.arange(len(gains)) % FOLDS
-        replicates = [_fanova(factors[fold != number], gain[fold != number]) for number in range(FOLDS)]
+        fewer = itertools.cycle(_without_texts(study, gains, FOLDS) or [gain])
+        replicates = [_fanova(factors[fold != number], next(fewer)[fold != number]) for number in range(FOLDS)]
         return Importance(FANOVA, _fanova(factors, gain), pd.DataFrame(replicates))
     else:
         return NONE
@@ -62,7 +77,17 @@ def importance(study: Results) -> Importance:
     common = gains.dropna(axis=1).columns
     values = measure(gains.mean(axis=1))
     replicates = [measure(gains.drop(columns=seed).mean(axis=1)) for seed in (common if len(common) > 1 else [])]
-    return Importance(method, values, pd.DataFrame(replicates, columns=values.index))
+    by_texts = list(map(measure, _without_texts(study, gains, TEXT_BLOCKS))) if replicates else []
+    return Importance(method, values, *(pd.DataFrame(each, columns=values.index) for each in (replicates, by_texts)))
+
+
+def _without_texts(study: ScoredResults, gains: pd.DataFrame, blocks: int) -> list[pd.Series]:
+    """Each configuration's mean gain, with one of so many blocks of texts left out at a time."""
+    if not study.has_predictions:
+        return []
+    each: Any = (study.gain_deviations(name, study.metric, seeds) for name, seeds, _ in seeds_and_values(gains))
+    sums = np.array([in_blocks(deviations.mean(0), blocks) for deviations in each]).T
+    return [gains.mean(axis=1) - block * len(sums) / max(1, len(sums) - 1) for block in sums]
 
 
 def _factors(settings: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ _WORDS = {
     "pretrain_lr": "pretraining's learning rate",
     "pretrain_epochs": "pretraining epochs",
     "pretrain_batch_size": "pretraining's batch size",
-    "ssl_performance": "gain",
+    "ssl_macro_f1": "SSL macro-F1",
     "ssl_loss": "SSL loss",
     "ssl_accuracy": "SSL accuracy",
 }

@@ -5,13 +5,20 @@ from typing import Any
 
 import pandas as pd
 
+from tune_ssl.analysis.scored import gains
 from tune_ssl.storage.reader import Results
-from tune_ssl.storage.schema import SCORE_SIGNS, SCORES, STATUSES
+from tune_ssl.storage.schema import SCORES, STATUSES
 
 
 def completed(study: Results) -> pd.DataFrame:
-    """The only trials that a paired comparison uses."""
-    return study.trials[(study.trials.status == "completed") & study.trials.configuration_id.isin(study.distinct)]
+    """The only trials that a paired comparison uses, with their `gain` in the study's metric."""
+    trials = study.trials[(study.trials.status == "completed") & study.trials.configuration_id.isin(study.distinct)]
+    return trials.assign(gain=gains(trials, study.metric))
+
+
+def ranked_by(study: Results) -> str:
+    """The study's objective, with the gain in its metric standing for that in the loss."""
+    return "gain" if study.description["objective"] == "ssl_performance" else study.description["objective"]
 
 
 def standings(study: Results) -> pd.DataFrame:
@@ -19,9 +26,8 @@ def standings(study: Results) -> pd.DataFrame:
     trials = completed(study).groupby("configuration_id", sort=True)
     table = trials[list(dict.fromkeys(["model", *study.varied]))].first()
     table["seeds"] = trials.size()
-    table[list(SCORES)] = trials[list(SCORES)].mean()
-    objective = study.description["objective"]
-    return table.sort_values(objective, ascending=SCORE_SIGNS[objective] < 0, kind="stable")
+    table[[*SCORES, "gain"]] = trials[[*SCORES, "gain"]].mean()
+    return table.sort_values(ranked_by(study), ascending=ranked_by(study) == "ssl_loss", kind="stable")
 
 
 def status_of(study: Results) -> dict[str, Any]:
@@ -40,5 +46,6 @@ def status_of(study: Results) -> dict[str, Any]:
         "training": progress.get("running", []) if running else [],
         "waiting": progress.get("waiting", []) if running else [],
         "objective": study.description["objective"],
+        "metric": study.metric,
         "best": best[0] if best else None,
     }

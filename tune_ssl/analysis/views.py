@@ -5,13 +5,14 @@ import math
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.arms import ARMS, arm_scores, labels_within
+from tune_ssl.analysis.arms import arm_scores, labels_within
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
-from tune_ssl.analysis.standings import completed
+from tune_ssl.analysis.scored import gains
+from tune_ssl.analysis.standings import completed, ranked_by
 from tune_ssl.spec.settings import Settings
 from tune_ssl.spec.space_files import load_space
 from tune_ssl.storage.reader import Results
-from tune_ssl.storage.schema import SCORE_SIGNS, settings_of
+from tune_ssl.storage.schema import ARMS, settings_of
 
 MAX_BOXES, MAX_BOX_LABEL = 12, 36
 MAX_LINES = 4
@@ -22,9 +23,7 @@ def spread(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
     """Each trial's gain, for a few variants that have short names and enough seeds for a box plot."""
     repeated = compared.index[compared.seeds >= MIN_BOX_SEEDS]
     trials = completed(study)[completed(study).configuration_id.isin(repeated)]
-    table = trials[["model", "seed", "ssl_performance"]].assign(
-        variant=trials.configuration_id.map(variant_names(study))
-    )
+    table = trials[["model", "seed", "gain"]].assign(variant=trials.configuration_id.map(variant_names(study)))
     return (
         table.loc[trials.sort_values([*study.varied, "seed"]).index]
         if table.variant.nunique() <= MAX_BOXES and (table.variant.astype("string").str.len() <= MAX_BOX_LABEL).all()
@@ -42,9 +41,7 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
     points = table.groupby(["variant", "model"])[setting].transform("size")
     table = table[(points > 1) & (points > points.max() / 2)]
     table = table if table.variant.nunique() <= MAX_LINES else table[:0]
-    return table[["variant", "model", setting, "ssl_performance", "gain_low", "gain_high"]].sort_values(
-        ["variant", setting]
-    )
+    return table[["variant", "model", setting, "gain", "gain_low", "gain_high"]].sort_values(["variant", setting])
 
 
 def label_worth(study: Results) -> pd.DataFrame:
@@ -90,9 +87,7 @@ def flips(study: Results, compared: pd.DataFrame) -> pd.DataFrame:
                     title = f"{design.combine.replace('_', ' ')}, from {names[origin] or 'the base'}"
                     rows.append((title, ", ".join(changed) or "no change", name_of(design.settings_at(base, point))))
     table = pd.DataFrame(rows, columns=["base", "change", "configuration_id"]).astype("string")
-    return table.join(
-        compared[["model", "ssl_performance", "gain_low", "gain_high"]], on="configuration_id", how="inner"
-    )
+    return table.join(compared[["model", "gain", "gain_low", "gain_high"]], on="configuration_id", how="inner")
 
 
 def surface(study: Results, compared: pd.DataFrame, importance: pd.DataFrame) -> pd.DataFrame:
@@ -102,23 +97,24 @@ def surface(study: Results, compared: pd.DataFrame, importance: pd.DataFrame) ->
         settings = [name for name in settings if compared[name].dtype != "string" and compared[name].notna().all()][:2]
     if len(settings) != 2:
         return pd.DataFrame()
-    return compared.groupby(["model", *settings], as_index=False, dropna=False).ssl_performance.mean()
+    return compared.groupby(["model", *settings], as_index=False, dropna=False).gain.mean()
 
 
 def best_so_far(study: Results) -> pd.DataFrame:
     """Each configuration's objective, and the best yet, against the training time of all trials up to its last."""
-    objective = study.description["objective"]
+    objective = ranked_by(study)
     trials = study.trials.sort_values("finished_at", kind="stable")
-    trials = trials.assign(training_seconds=trials.seconds.cumsum())[trials.status == "completed"]
+    trials = trials.assign(training_seconds=trials.seconds.cumsum(), gain=gains(trials, study.metric))
+    trials = trials[trials.status == "completed"]
     table = trials.groupby("configuration_id").agg(
         model=("model", "first"), training_seconds=("training_seconds", "last"), value=(objective, "mean")
     )
-    table, sign = table.sort_values("training_seconds"), SCORE_SIGNS[objective]
+    table, sign = table.sort_values("training_seconds"), -1 if objective == "ssl_loss" else 1
     return table.assign(best=sign * np.maximum.accumulate(sign * table.value))
 
 
 def by_pretraining_length(study: Results) -> pd.DataFrame:
     """The mean gain of each configuration at each of ASHA's rungs that it reached."""
-    rungs = study.rungs.dropna(subset="ssl_performance")
-    table = rungs.groupby(["configuration_id", "pretrain_epochs"], as_index=False).ssl_performance.mean()
+    rungs = study.rungs.assign(gain=gains(study.rungs, study.metric)).dropna(subset="gain")
+    table = rungs.groupby(["configuration_id", "pretrain_epochs"], as_index=False).gain.mean()
     return table.join(settings_by_configuration(study).model, on="configuration_id")

@@ -16,7 +16,8 @@ from typing import IO, Any
 from tune_ssl.corpus.options import several
 from tune_ssl.corpus.tokenizing import well_formed
 from tune_ssl.errors import InputError
-from tune_ssl.inference.model import Model, load
+from tune_ssl.inference.loading import load
+from tune_ssl.inference.model import Model
 from tune_ssl.paths import local_path
 from tune_ssl.tables.columns import joined, text_columns
 from tune_ssl.tables.dialects import check_files, dialect_of
@@ -33,6 +34,7 @@ def predict(
     file: str | Path,
     output: IO[str] | None = None,
     *,
+    min_probability: float = 0,
     text_column: str | int | Sequence[str | int] | None = None,
     no_header: bool = False,
     encoding: str | None = None,
@@ -58,10 +60,12 @@ def predict(
             spool.flush()
             path = Path(spool.name)
         table = Table(path, columns, "standard input" if str(file) == "-" else str(file), dialect, every_row=True)
-        csv.writer(output or sys.stdout, lineterminator="\n").writerows(_labeled_rows(classifier, table))
+        csv.writer(output or sys.stdout, lineterminator="\n").writerows(
+            _labeled_rows(classifier, table, min_probability)
+        )
 
 
-def _labeled_rows(classifier: Model, table: Table) -> Iterator[Sequence[str]]:
+def _labeled_rows(classifier: Model, table: Table, min_probability: float) -> Iterator[Sequence[str]]:
     """The header, and a row for each of the table's."""
     waiting: deque[list[Any]] = deque()
 
@@ -70,7 +74,7 @@ def _labeled_rows(classifier: Model, table: Table) -> Iterator[Sequence[str]]:
             waiting.append(table.row)
             yield joined(cells)
 
-    chunks = classifier.predict_chunks(texts())
+    chunks = classifier.predict_chunks(texts(), min_probability)
     first = list(itertools.islice(chunks, 1))  # The table knows its header once reading has begun.
     others = [place for place in range(len(table.header)) if [place] != table.places]
     yield _header(table, others)
@@ -79,7 +83,7 @@ def _labeled_rows(classifier: Model, table: Table) -> Iterator[Sequence[str]]:
         for text, label, probability in zip(chunk, labels, probabilities, strict=True):
             row = waiting.popleft()
             kept = (_as_cell(row[place]) if place < len(row) else "" for place in others)
-            yield _as_cell(text), _as_cell(label), f"{probability:.6g}" if label else "", *kept
+            yield _as_cell(text), _as_cell(label), f"{probability:.6g}" if text.strip() else "", *kept
 
 
 def _header(table: Table, others: list[int]) -> list[str]:

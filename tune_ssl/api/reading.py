@@ -28,6 +28,10 @@ def report_values(study: Study) -> dict[str, Any]:
     names = (
         "comparisons",
         "tuned_gain",
+        "winners",
+        "per_class",
+        "confusions",
+        "calibration",
         "cost",
         "importance",
         "hypotheses",

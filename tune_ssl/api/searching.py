@@ -32,10 +32,10 @@ def search(space: SpaceSource, *, quiet: bool = False, **options: Any) -> Study:
     `tune-ssl search`, with underscores:
 
     - the data: `data`, or `labeled`, `validation`, `test`, `unlabeled`, `text_column`, `label_column`, `no_header`,
-      `encoding`, `separator`, `quote`, `missing_label`, `labels_as_written`; and `parallel`. A table may be a
-      DataFrame or a `datasets.Dataset`.
+      `encoding`, `separator`, `quote`, `missing_label`, `labels_as_written`, `folds`; and `parallel`. A table may be
+      a DataFrame or a `datasets.Dataset`.
     - the trials: `set` (a mapping from a setting to a value or a list), `quick`, `seeds`.
-    - the search: `algorithm`, `samples`, `asha`, `objective`, `search_seed`, `time_budget`.
+    - the search: `algorithm`, `samples`, `asha`, `objective`, `metric`, `search_seed`, `time_budget`.
     - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`, `log_to`.
 
     Python alone has `callbacks`, `searcher` and `scheduler` for Ray Tune's objects, and `sampler` for Optuna's.

@@ -18,12 +18,14 @@ from tune_ssl.cli.options import (
     CLUSTER,
     DATA,
     JOBS_API,
+    LABELS,
     SEARCH,
     TEXTS,
     TRUST,
     Json,
     StudyName,
     StudyPath,
+    flag,
     option,
     taking,
 )
@@ -133,13 +135,19 @@ def confirm(study: StudyPath, **options: Any) -> None:
 
 
 @app.command(help="Save the best classifier.")
-@taking({"arm": option(str, "NAME", "ssl or supervised. By default the better one.")}, TRUST, CACHE, DATA)
+@taking(
+    {
+        "arm": option(str, "NAME", "ssl, supervised or reference. By default the best one."),
+        "exact": flag("--exact", "The very model that was scored, not trained again on all the labels."),
+    },
+    TRUST | CACHE | DATA,
+)
 def export(study: StudyPath, folder: ModelFolder, **options: Any) -> None:
     tune_ssl.export(study, folder, **options)
 
 
 @app.command(help="Label the texts of a file, as CSV on standard output.")
-@taking(TEXTS, TRUST)
+@taking({"min_probability": option(float, "P", "Leave a text unlabeled below this probability.")}, TEXTS, TRUST)
 def predict(
     model: ModelFolder,
     file: Annotated[str, Argument(metavar="FILE", help="A table, a text file, or - for standard input.")] = "-",
@@ -147,6 +155,19 @@ def predict(
 ) -> None:
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
         tune_ssl.predict(model, file, output, **options)
+
+
+@app.command(help="Score a classifier on new labeled texts.")
+@taking(LABELS, TEXTS, TRUST)
+def evaluate(
+    model: ModelFolder,
+    file: Annotated[str, Argument(metavar="FILE", help="A table, a folder of classes, or a Hub id.")],
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    from tune_ssl.reporting.terminal.evaluation import evaluation_text
+
+    _show(tune_ssl.evaluate(model, file, **options), evaluation_text, as_json)
 
 
 @app.command(help="Show the size of the stage cache, or prune it.")

@@ -39,6 +39,11 @@ TEXTS = {
     ),
     "quote": option(list[str], "[FILE=]SIGN", "Around a cell that holds the separator, or none."),
 }
+LABELS = {
+    "label_column": option(str, "NAME|N", "The column with the labels, if it has no usual name."),
+    "missing_label": option(list[str], "LABEL", "A label that means unlabeled, such as -1."),
+    "labels_as_written": flag("--labels-as-written", "Every different spelling of a label is a class."),
+}
 TRUST = {"trust_code": option(list[str], "MODULE:CLASS", "Run this encoder or pretext, which the folder names.")}
 DATA = {
     "data": option(
@@ -46,12 +51,11 @@ DATA = {
     ),
     "labeled": option(str, "FILE|DIR|ID", "Your labeled texts: a table, a folder of classes, or a Hub id."),
     "unlabeled": option(list[str], "FILE|DIR|ID", "Your unlabeled texts. Repeat it for several sources."),
-    "validation": option(str, "FILE|ID", "Your own validation split. By default 15% of the labeled texts."),
-    "test": option(str, "FILE|ID", "Your own test split. By default 15% of the labeled texts."),
+    "validation": option(str, "FILE|ID", "Your own validation split. By default folds, or 15% of the labeled texts."),
+    "test": option(str, "FILE|ID", "Your own test split. Without folds, by default 15% of the labeled texts."),
+    "folds": option(str, "N", "Cross-validate in N folds, or none. By default auto: up to 2,000 labeled texts."),
     "parallel": option(str, "FILE", "A table of texts and their translations, for pretext=translate."),
-    "label_column": option(str, "NAME|N", "The column with the labels, if it has no usual name."),
-    "missing_label": option(list[str], "LABEL", "A label that means unlabeled, such as -1."),
-    "labels_as_written": flag("--labels-as-written", "Every different spelling of a label is a class."),
+    **LABELS,
     **TEXTS,
 }
 SEARCH = {
@@ -62,7 +66,10 @@ SEARCH = {
     "algorithm": option(str, "NAME", "grid, random or optuna. By default the space's own."),
     "samples": option(int, "N", "The study's total of configurations, for random and optuna."),
     "asha": flag("--asha", "Stop poor configurations after part of their pretraining."),
-    "objective": option(str, "NAME", "ssl_performance (the default), ssl_loss or ssl_accuracy."),
+    "objective": option(
+        str, "NAME", "What a sampler seeks: ssl_performance (the default), ssl_loss, ssl_accuracy or ssl_macro_f1."
+    ),
+    "metric": option(str, "NAME", "What picks winners and gets the verdict: loss, accuracy or macro_f1."),
     "search_seed": option(int, "N", "Decides what random and optuna draw."),
     "time_budget": option(str, "TIME", "Stop after this long, such as 30m or 2h."),
     "study": option(str, "DIR|URI", "Where the study lives. By default studies/<space>."),

@@ -76,7 +76,7 @@ class Cluster:
                 f"Training model={network.model} with embedding_size={network.embedding_size}, "
                 f"hidden_size={network.hidden_size}, layers={network.layers} and batches of {stage.config.batch_size} "
                 f"needs about {size(needed)}, and {'the GPU' if self.gpus else 'the machine'} has {size(there)}. "
-                "Lower one of those, or max_length."
+                f"Lower one of those, or max_length{', or --folds' * (stage.folds > 1)}."
             )
 
     def divide(

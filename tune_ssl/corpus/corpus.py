@@ -1,10 +1,14 @@
 """The text of a study, as it was read."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from tune_ssl.corpus.copies import text_key
 from tune_ssl.errors import InputError
@@ -28,6 +32,9 @@ class LabeledTexts:
     def take(self, rows: Iterable[int]) -> "LabeledTexts":
         rows = list(rows)
         return LabeledTexts([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+
+    def __add__(self, other: "LabeledTexts") -> "LabeledTexts":
+        return LabeledTexts(self.texts + other.texts, self.labels + other.labels)
 
     def rows_within(self, per_class: int | None) -> list[int]:
         """At most that many rows of each class. A smaller budget's rows are among those of a larger one."""
@@ -65,6 +72,12 @@ class Corpus:
     """The posts of the five newsgroups that the thesis leaves out."""
     pairs: Sequence[tuple[str, str]] = ()
     """Texts with their translations."""
+    fold_sizes: tuple[int, ...] = ()
+    """Under cross-validation, `validation` is the folds one after another, and `train` starts with those rows."""
+    pretrains_on_train: bool = False
+    """Under cross-validation, whether a fold's training texts are unlabeled text for it too."""
+    held_out: tuple[str, ...] = ()
+    """The splits that were taken from the labeled texts, and not given by the user."""
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:
@@ -84,6 +97,31 @@ class Corpus:
     @cached_property
     def classes(self) -> list[str]:
         return sorted(set(self.train.labels))
+
+    def class_numbers(self, part: LabeledTexts) -> np.ndarray:
+        numbers = {label: number for number, label in enumerate(self.classes)}
+        return np.array([numbers[label] for label in part.labels])
+
+    @cached_property
+    def folds(self) -> list["Corpus"]:
+        """A corpus with one split for each fold. Without cross-validation, that is this one."""
+        rows = range(len(self.train))
+        others = ([*rows[: fold.start], *rows[fold.stop :]] for fold in self.fold_rows)
+        return list(map(self._trained_on, map(self.train.take, others), self.fold_rows)) or [self]
+
+    @property
+    def fold_rows(self) -> list[range]:
+        return list(itertools.starmap(range, itertools.pairwise(itertools.accumulate(self.fold_sizes, initial=0))))
+
+    def with_all_labels(self) -> "Corpus":
+        """Without folds, and training on what was held out too. Its validation texts are then no test of anything."""
+        train = sum((getattr(self, split) for split in self.held_out), self.train)
+        return self._trained_on(train, range(len(self.validation)))
+
+    def _trained_on(self, train: LabeledTexts, validated: range) -> "Corpus":
+        documents = sorted({*self.documents, *train.texts}) if self.pretrains_on_train else self.documents
+        parts: dict[str, Any] = {"train": train, "validation": self.validation.take(validated), "documents": documents}
+        return replace(self, **parts, fold_sizes=(), pretrains_on_train=False, held_out=())
 
     @cached_property
     def largest_class(self) -> int:
@@ -107,6 +145,8 @@ class Corpus:
         }
         blocks = [digest(self.documents[start : start + 10_000]) for start in range(0, len(self.documents), 10_000)]
         parts["unlabeled"] = blocks, self.thesis_rules
+        if self.fold_sizes:
+            parts["validation"] += self.fold_sizes, self.pretrains_on_train
         texts = {name: part.texts for name, part in labeled.items()} | {"unlabeled": self.documents}
         return {
             name: {"rows": len(texts[name]), "hash": digest(*part, *self._marks(texts[name]))}

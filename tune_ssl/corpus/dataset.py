@@ -1,7 +1,8 @@
 """A corpus as token arrays, with the vocabulary that its pretext's text brings."""
 
+import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +34,14 @@ class Dataset:
     cut_texts: int
     """Labeled texts that were longer than `max_length`."""
     parts: Parts = field(default_factory=Parts)
+    folds: tuple["Dataset", ...] = ()
+    """Under cross-validation, what each fold trains and is scored on. The dataset itself trains on all the labels."""
+
+    def fingerprint_of(self, split: str) -> tuple[str, int]:
+        """The fingerprint of its `labeled` or `unlabeled` examples, and the number of folds that have their own."""
+        marks = [getattr(fold, split).fingerprint for fold in self.folds]
+        is_shared = all(getattr(fold, split) is getattr(self, split) for fold in self.folds)
+        return (getattr(self, split).fingerprint, 1) if is_shared else (digest(marks), len(marks))
 
     @cached_property
     def labeled_words(self) -> np.ndarray:
@@ -93,7 +102,29 @@ class Datasets:
         self._arrays: dict[tuple[Any, ...], Dataset] = {}
         self._whole: dict[tuple[Any, ...], Dataset] = {}
 
+    @cached_property
+    def _apart(self) -> list["Datasets"]:
+        """Those of all the labels, and then of each fold, with nothing in common."""
+        return [self.of(corpus) for corpus in (self.corpus.with_all_labels(), *self.corpus.folds)]
+
+    def of(self, corpus: Corpus) -> "Datasets":
+        """Those of another corpus, with the same imports."""
+        (other := Datasets(corpus)).imports = self.imports
+        return other
+
+    def _keeps_folds_apart(self, settings: Settings) -> bool:
+        """Whether the windows hold labeled texts, which each fold may see only the training ones of."""
+        reads_labeled = self.corpus.pretrains_on_train or settings.pretrain_on != "unlabeled"
+        return bool(self.corpus.fold_sizes) and reads_labeled and settings.pretext != "translate"
+
+    def available(self, settings: Settings, at_most: int) -> tuple[int, str]:
+        """How many examples there are to pretrain on in every fold, and what they are called."""
+        sources = [each.source(settings) for each in (self._apart if self._keeps_folds_apart(settings) else [self])]
+        return min(source.available(at_most) for source in sources), sources[0].unit
+
     def tokenized(self, settings: Settings) -> _Tokenized:
+        if self._keeps_folds_apart(settings):
+            return self._apart[0].tokenized(settings)
         if (key := (settings.subwords, settings.pretrained)) not in self._tokenized:
             splitter = Splitter(self.corpus.thesis_rules)
             if settings.pretrained:
@@ -111,12 +142,18 @@ class Datasets:
     def for_settings(self, settings: Settings) -> Dataset:
         if settings.pretrained and not settings.pretrains:
             settings = on_labeled_text(settings)  # No stage reads the windows, and they don't decide this vocabulary.
-        if (whole := _key(settings, self.SETTINGS)) not in self._whole:
+        if (whole := _key(settings, self.SETTINGS)) in self._whole:
+            return self._whole[whole]
+        if self._keeps_folds_apart(settings):
+            *folds, dataset = (each.for_settings(settings) for each in (*self._apart[1:], self._apart[0]))
+        else:
             if (key := _key(settings, _ARRAYS)) not in self._arrays:
                 self._arrays[key] = self._prepare(settings)
             dataset = self._arrays[key]
             words = [""] * len(SPECIAL_TOKENS) + dataset.vocabulary[len(SPECIAL_TOKENS) :]
-            self._whole[whole] = replace(dataset, parts=self.imports.parts(settings, words))
+            dataset = replace(dataset, parts=self.imports.parts(settings, words))
+            folds = [replace(fold, parts=dataset.parts) for fold in dataset.folds]
+        self._whole[whole] = replace(dataset, folds=tuple(folds))
         return self._whole[whole]
 
     def fingerprints(self, settings: Settings) -> dict[str, str]:
@@ -146,37 +183,63 @@ class Datasets:
 
     def _prepare(self, settings: Settings) -> Dataset:
         corpus, tokenized, text = self.corpus, self.tokenized(settings), take(self.source(settings), settings)
+        in_windows = Counter(dict(zip(text.words, np.bincount(text.counted.ravel()).tolist(), strict=False)))
+        texts, scored = (
+            [words[: settings.max_length] for words in part] for part in (tokenized.train, tokenized.validation)
+        )
+
+        def known_words(rows: Sequence[int]) -> list[str]:
+            if tokenized.splitter.vocabulary:
+                return tokenized.splitter.vocabulary
+            counts = Counter(word for row in rows for word in texts[row]) + in_windows
+            frequent = (word for word, count in counts.items() if count >= MIN_WORD_COUNT)
+            return [*SPECIAL_TOKENS, *sorted(word for word in frequent if word not in SPECIAL_TOKENS)]
+
         rows = corpus.train.rows_within(settings.labels_per_class)
-        train = [tokenized.train[row] for row in rows]
-        counts = Counter(word for words in train for word in words[: settings.max_length])
-        counts.update(dict(zip(text.words, np.bincount(text.counted.ravel()).tolist(), strict=False)))
-        frequent = (word for word, count in counts.items() if count >= MIN_WORD_COUNT and word not in SPECIAL_TOKENS)
-        vocabulary = tokenized.splitter.vocabulary or [*SPECIAL_TOKENS, *sorted(frequent)]
+        vocabulary = known_words(rows)
         numbers = {word: number for number, word in enumerate(vocabulary)}
         classes = {label: number for number, label in enumerate(corpus.classes)}
 
-        def encoded(texts: list[list[str]], labels: list[str]) -> Examples:
-            tokens = [[numbers.get(word, UNKNOWN) for word in words[: settings.max_length]] for words in texts]
-            return Examples(padded(tokens), np.array([classes[label] for label in labels], dtype=np.int32))
+        def encoded(
+            texts: list[list[str]], labels: list[str], rows: Sequence[int], known: Mapping[str, int]
+        ) -> Examples:
+            tokens = [[known.get(word, UNKNOWN) for word in texts[row]] for row in rows]
+            return Examples(padded(tokens), np.array([classes[labels[row]] for row in rows], dtype=np.int32))
+
+        def labeled(rows: Sequence[int], validated: range, known: Mapping[str, int]) -> tuple[Examples, Examples]:
+            train = encoded(texts, corpus.train.labels, rows, known)
+            return train, encoded(scored, corpus.validation.labels, validated, known)
+
+        parts = [labeled(rows, range(len(scored)), numbers)]
+        for fold, validated in zip(corpus.folds, corpus.fold_rows, strict=False):
+            kept = fold.train.rows_within(settings.labels_per_class)
+            own = [row + len(validated) * (row >= validated.start) for row in kept]
+            # A word that is known only through a scored text is unknown to its fold, as it would be in a new text.
+            parts.append(labeled(own, validated, {word: numbers[word] for word in known_words(own) if word in numbers}))
 
         renumber = np.array([PAD, *(numbers.get(word, UNKNOWN) for word in text.words[1:])], dtype=np.int32)
         unlabeled = [Examples.unlabeled(renumber[part]) for part in text.rows]
         if text.translations:
             unlabeled = [Examples(part.tokens, other) for part, other in zip(unlabeled, text.translations, strict=True)]
-        labeled = (
-            encoded(train, corpus.train.take(rows).labels),
-            encoded(tokenized.validation, corpus.validation.labels),
-        )
-        width = max(part.tokens.shape[1] for part in (*labeled, *unlabeled))
+        width = max(part.tokens.shape[1] for part in (*itertools.chain(*parts), *unlabeled))
 
         def fingerprinted(train: Examples, validation: Examples, width: int) -> Split:
             arrays = (train.tokens, train.labels, validation.tokens, validation.labels)
             return Split(train, validation, digest(vocabulary, width, *(array.tobytes() for array in arrays)))
 
+        read = tokenized.train if corpus.fold_sizes else [tokenized.train[row] for row in rows] + tokenized.validation
+        cut = sum(len(words) > settings.max_length for words in read)
+        windows = fingerprinted(unlabeled[0], unlabeled[1], width)
         # The width shapes no published classifier, so its supervised stage is the same beside any windows.
-        splits = (
-            fingerprinted(*labeled, 0 if settings.pretrained else width),
-            fingerprinted(unlabeled[0], unlabeled[1], width),
+        whole, *folds = (
+            Dataset(
+                vocabulary,
+                corpus.classes,
+                width,
+                fingerprinted(*part, 0 if settings.pretrained else width),
+                windows,
+                cut,
+            )
+            for part in parts
         )
-        cut = sum(len(words) > settings.max_length for words in train + tokenized.validation)
-        return Dataset(vocabulary, corpus.classes, width, *splits, cut)
+        return replace(whole, folds=tuple(folds))

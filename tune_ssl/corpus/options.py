@@ -12,6 +12,7 @@ from tune_ssl.tables.delimited import Dialect
 from tune_ssl.tables.dialects import BY_FILE, check_files, dialect_of, moved
 
 NAMED_DATA = ("thesis", "demo", "demo-shuffled")
+MAX_FOLDS = 20
 _TABLES = ("labeled", "validation", "test", "parallel")
 _REPEATABLE = ("unlabeled", "text_column", "missing_label", *BY_FILE)
 
@@ -35,6 +36,8 @@ class DataOptions:
     labels_as_written: bool = False
     missing_label: tuple[str, ...] = ()
     parallel: Any = None
+    folds: str | int | None = None
+    """`auto`, the default; `none`; or a number."""
 
     @classmethod
     def names(cls) -> list[str]:
@@ -55,7 +58,9 @@ class DataOptions:
         return cls.of(options)
 
     def __post_init__(self) -> None:
-        anywhere = ("data",) if self.parallel is None else ("data", "parallel", *BY_FILE)
+        if str(self.folds).lower() not in ("auto", "none", *map(str, range(2, MAX_FOLDS + 1))):
+            raise InputError(f"--folds takes auto, none or a number from 2 to {MAX_FOLDS}, not '{self.folds}'.")
+        anywhere = ("data", "folds") if self.parallel is None else ("data", "folds", "parallel", *BY_FILE)
         own = [f"--{name.replace('_', '-')}" for name in self.given() if name not in anywhere]
         if own and self.data is not None:
             raise InputError(
@@ -64,6 +69,16 @@ class DataOptions:
         if own and self.labeled is None:
             raise InputError(f"{own[0]} goes with --labeled, which names your labeled texts.")
         check_files(self.given(), [*(getattr(self, name) for name in _TABLES), *self.unlabeled])
+
+    @property
+    def fold_count(self) -> int | None:
+        """0 for one split, and None to go by the size of the data."""
+        return {"auto": None, "none": 0}.get(name := str(self.folds or "auto").lower(), name.isdigit() and int(name))
+
+    def split_like(self, data: Mapping[str, Any]) -> "DataOptions":
+        """With `auto` standing for the folds of an existing study. `data` is that entry of its description."""
+        folds = data.get("options", {}).get("folds") if data.get("folds") else "none"
+        return replace(self, folds=folds) if self.fold_count is None and self.labeled is not None else self
 
     def dialect(self, source: Any) -> Dialect:
         return dialect_of(source, self.given())

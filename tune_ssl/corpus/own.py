@@ -1,6 +1,7 @@
 """A corpus from the user's own tables and text files."""
 
 import filecmp
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.labeled import LabeledSource, is_class_folder, read_labeled
 from tune_ssl.corpus.labels import check_classes, doubts_about, spelling_key, with_one_spelling
 from tune_ssl.corpus.options import DataOptions
-from tune_ssl.corpus.splits import hold_out, without
+from tune_ssl.corpus.splits import auto_folds, deal_folds, hold_out, without
 from tune_ssl.corpus.unlabeled import Sample
 from tune_ssl.errors import InputError
 from tune_ssl.paths import is_path, local_path
@@ -40,11 +41,48 @@ def own_corpus(options: DataOptions) -> Corpus:
         else:
             _check_held_out(sources[split].name, split, parts[split], parts["train"])
 
-    parts = _split(parts, notes)
+    parts = _without_copies(parts, notes)
+    taken, fold_sizes = tuple(split for split in HELD_OUT if split not in parts), tuple[int, ...]()
+    wanted = auto_folds(parts["train"]) if options.fold_count is None else options.fold_count
+    if wanted and "validation" in taken:
+        taken, (parts, fold_sizes) = (), _in_folds(parts, wanted, notes)
+    else:
+        parts |= hold_out(parts["train"], list(taken))
+    if unscored := sorted(set(parts["train"].labels) - set(parts["validation"].labels)):
+        notes.append(f"Trained on but too rare to validate: {count(len(unscored), 'label')}, such as '{unscored[0]}'.")
+
     held_out = HeldOut(row for split in HELD_OUT for row in zip(parts[split].texts, parts[split].labels, strict=True))
-    documents = _unlabeled_documents(options, sources, parts["train"], Sample(held_out), notes)
-    chosen = sources["train"].text_headings if options.text_column and not options.no_header else []
-    return Corpus(name, name, parts["train"], parts["validation"], documents, parts["test"], False, notes, chosen)
+    sample = _unlabeled_sample(options, sources, Sample(held_out), notes)
+    # Reading the labeled texts takes a pretraining for each fold, so there it is done only where they are most of all.
+    reads_train = len(sample.documents) < (sample.removed if options.unlabeled else len(parts["train"]))
+    if reads_train if fold_sizes else not options.unlabeled:
+        too, each = " too" if sample.documents else "", ", once for each fold" if fold_sizes else ""
+        notes.append(f"With little or no --unlabeled, pretraining reads the labeled training texts{too}{each}.")
+        sample.add([] if fold_sizes else parts["train"].texts)
+    if sample.removed:
+        notes.append(f"Removed {count(sample.removed, 'unlabeled text')} found in the validation or test split.")
+    if sample.share < 1:
+        notes.append(f"Pretraining draws from a random {sample.share:.1%} of the unlabeled texts, to bound memory.")
+    return Corpus(
+        name,
+        name,
+        parts["train"],
+        parts["validation"],
+        test=parts["test"],
+        documents=sample.documents,
+        thesis_rules=False,
+        notes=notes,
+        text_columns=sources["train"].text_headings if options.text_column and not options.no_header else [],
+        fold_sizes=fold_sizes,
+        pretrains_on_train=bool(fold_sizes) and reads_train,
+        held_out=taken,
+    )
+
+
+def read_one_source(options: DataOptions) -> LabeledSource:
+    """The labeled texts to score a model on. Of a dataset with several splits, that is the test split."""
+    tables = _tables(options.labeled, "labeled", called="The texts to score")
+    return read_labeled(*(tables.get("test") or next(iter(tables.values()))), options)
 
 
 def _labeled_sources(options: DataOptions) -> dict[str, LabeledSource]:
@@ -76,7 +114,7 @@ def _check_held_out(name: str, split: str, part: LabeledTexts, train: LabeledTex
         )
 
 
-def _split(given: dict[str, LabeledTexts], notes: list[str]) -> dict[str, LabeledTexts]:
+def _without_copies(given: dict[str, LabeledTexts], notes: list[str]) -> dict[str, LabeledTexts]:
     """The test split loses nothing. The validation split loses its copies of test texts, and training those of both."""
     parts, held = dict[str, LabeledTexts](), set[int]()
     for split in (split for split in ("test", "validation", "train") if split in given):
@@ -84,13 +122,21 @@ def _split(given: dict[str, LabeledTexts], notes: list[str]) -> dict[str, Labele
         if removed := len(given[split]) - len(parts[split]):
             notes.append(f"Removed {count(removed, f'{split} row')} whose text is also held out.")
         held |= set(map(copy_key, parts[split].texts))
-    parts |= hold_out(parts["train"], [split for split in HELD_OUT if split not in parts])
-    if unscored := sorted(set(parts["train"].labels) - set(parts["validation"].labels)):
-        notes.append(f"Trained on but too rare to validate: {count(len(unscored), 'label')}, such as '{unscored[0]}'.")
     return parts
 
 
-def _tables(source: Any, role: str) -> dict[str, tuple[str, Any]]:
+def _in_folds(
+    parts: dict[str, LabeledTexts], wanted: int, notes: list[str]
+) -> tuple[dict[str, LabeledTexts], tuple[int, ...]]:
+    """The parts as a `Corpus` with folds has them, and the folds' sizes."""
+    folds, unscored = deal_folds(pool := parts["train"], wanted)
+    scored = pool.take(itertools.chain(*folds) if len(folds) > 1 else ())
+    notes.append(f"Scoring {count(len(scored), 'labeled text')} by cross-validation in {len(folds)} folds.")
+    train = scored + pool.take(unscored) if len(scored) else pool
+    return {"test": LabeledTexts(), **parts, "train": train, "validation": scored}, tuple(map(len, folds))
+
+
+def _tables(source: Any, role: str, called: str = "") -> dict[str, tuple[str, Any]]:
     """Each split of a source, with its name for messages. A lone table counts as `train`."""
     if not is_path(source):
         splits = (
@@ -108,31 +154,23 @@ def _tables(source: Any, role: str) -> dict[str, tuple[str, Any]]:
     if hub is None:
         found = f"{source} is a folder, but not one of classes" if path.is_dir() else f"there is no file {source}"
         raise InputError(
-            f"--{role}: {found}. Give a file, a folder with a folder of text files for each class, or a Hub id such "
-            "as owner/name."
+            f"{called or '--' + role}: {found}. Give a file, a folder with a folder of text files for "
+            "each class, or a Hub id such as owner/name."
         )
-    splits = hub.load(f"If --{role} was to be a file, there is none at that path.")
+    splits = hub.load(f"If {source} was to be a file, there is none at that path.")
     return {split: (f"{hub} ({split})", table) for split, table in splits.items()}
 
 
-def _unlabeled_documents(
-    options: DataOptions, labeled: dict[str, LabeledSource], train: LabeledTexts, sample: Sample, notes: list[str]
-) -> list[str]:
+def _unlabeled_sample(
+    options: DataOptions, labeled: dict[str, LabeledSource], sample: Sample, notes: list[str]
+) -> Sample:
     if without_label := labeled["train"].without_label:
         notes.append(f"Read {count(len(without_label), 'row')} with no label as unlabeled text.")
         sample.add(without_label)
-    if not options.unlabeled:
-        too = " too" if without_label else ""
-        notes.append(f"With no --unlabeled, pretraining reads the labeled training texts{too}.")
-        sample.add(train.texts)
     given = {"train": options.labeled, **{split: getattr(options, split) for split in HELD_OUT}}
     files = [(given[split], source) for split, source in labeled.items()]
     notes += (_read_unlabeled(source, options, files, sample) for source in options.unlabeled)
-    if sample.removed:
-        notes.append(f"Removed {count(sample.removed, 'unlabeled text')} found in the validation or test split.")
-    if sample.share < 1:
-        notes.append(f"Pretraining draws from a random {sample.share:.1%} of the unlabeled texts, to bound memory.")
-    return sample.documents
+    return sample
 
 
 def _is_same_file(one: Any, other: Any) -> bool:

@@ -12,6 +12,11 @@ from tune_ssl.paths import local_path
 
 def load_corpus(options: DataOptions) -> Corpus:
     corpus = _texts(options)
+    if options.fold_count and not corpus.fold_sizes:
+        raise InputError(
+            f"--folds {options.folds} would cross-validate, and {corpus.name} comes with a validation split. "
+            "Leave out --folds, or give all the texts to --labeled."
+        )
     return corpus if options.parallel is None else with_pairs(corpus, options)
 
 

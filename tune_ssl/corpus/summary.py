@@ -47,6 +47,7 @@ def summarize(corpus: Corpus, dataset: Dataset) -> dict[str, Any]:
     """Plain JSON values. Samples are shown as the models see them."""
     labeled, unlabeled = dataset.labeled, dataset.unlabeled
     class_sizes = np.bincount(labeled.train.labels)
+    scored = [each.labeled.validation for each in dataset.folds or [dataset]]
 
     def sampled(examples: Examples) -> list[tuple[str, int]]:
         rows = np.linspace(0, len(examples) - 1, min(SAMPLES, len(examples))).astype(int)
@@ -56,16 +57,19 @@ def summarize(corpus: Corpus, dataset: Dataset) -> dict[str, Any]:
     return {
         "data": corpus.name,
         "origin": corpus.origin,
-        "rows": len(corpus.train) + len(corpus.validation) + len(corpus.test),
+        "rows": len(corpus.train) + len(corpus.validation) - sum(corpus.fold_sizes) + len(corpus.test),
         "classes": len(dataset.classes),
         "splits": {"train": len(labeled.train), "validation": len(labeled.validation), "test": len(corpus.test)},
+        "folds": len(corpus.fold_sizes),
         "class_sizes": [int(class_sizes.min()), int(class_sizes.max())],
         "longest_text": _longest(dataset),
         "documents": len(corpus.documents),
         "pairs": len(corpus.pairs),
         "windows": {"train": len(unlabeled.train), "validation": len(unlabeled.validation)},
         "vocabulary": len(dataset.vocabulary),
-        "unknown_share": float((labeled.validation.tokens == UNKNOWN).sum() / labeled.validation.words),
+        "unknown_share": float(
+            sum((each.tokens == UNKNOWN).sum() for each in scored) / sum(each.words for each in scored)
+        ),
         "notes": notes_on(corpus, dataset),
         "labeled_samples": [{"text": text, "label": dataset.classes[label]} for text, label in sampled(labeled.train)],
         "window_samples": [text for text, _ in sampled(unlabeled.train)],

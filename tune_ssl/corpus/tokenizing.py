@@ -46,7 +46,8 @@ class Splitter:
         trainer = trainers.BpeTrainer(
             vocab_size=size, min_frequency=2, special_tokens=list(SPECIAL_TOKENS), show_progress=False
         )
-        self._tokenizer.train_from_iterator(itertools.chain(corpus.train.texts, sample), trainer)
+        labeled = [] if corpus.fold_sizes else corpus.train.texts  # With folds, they are all scored.
+        self._tokenizer.train_from_iterator(itertools.chain(labeled, sample), trainer)
         # Afresh, or a text that spells a special token would be read as one.
         self._tokenizer = self._pipeline(self._tokenizer.model)
         self.vocabulary = sorted(numbers := self._tokenizer.get_vocab(), key=numbers.__getitem__)

@@ -5,16 +5,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from tune_ssl.inference.model import Model
-from tune_ssl.spec.settings import Settings
+from tune_ssl.scoring.intervals import Estimate
+from tune_ssl.scoring.metrics import METRIC_SIGNS
+from tune_ssl.spec.settings import Settings, is_import_path
+from tune_ssl.wording import score_text
 
 CARD_FILE = "README.md"
 
 
-def model_card(
-    settings: Settings, arm: str, source: str, model: Model, scores: Mapping[str, Any], confirmed: bool
-) -> str:
-    labels = model.labels
+def network_words(settings: Settings, arm: str, tokens_read: int) -> tuple[str, str]:
+    """What a network is, and its limits."""
     starts = {
         "started from published weights": settings.pretrained,
         "started from a file of word vectors": settings.vectors,
@@ -22,42 +25,53 @@ def model_card(
     }
     before = ", ".join(step for step, taken in starts.items() if taken and arm == "ssl")
     training = f"{before} and then fine-tuned" if before else "trained on labeled text alone"
+    rights = "The published network's license applies." if settings.pretrained else _HOLDS_WORDS
+    return f"A `{settings.model}` network, {training}", f"It reads the first {tokens_read} tokens of a text. {rights}"
+
+
+_HOLDS_WORDS = "`tokenizer.json` holds words of the training text."
+TFIDF_WORDS = "A logistic regression on TF-IDF of character n-grams, fitted", _HOLDS_WORDS.replace("words", "pieces")
+
+
+def model_card(
+    model: Model,
+    words: tuple[str, str],
+    grounds: str,
+    scores: Mapping[str, Mapping[str, Estimate]],
+    thresholds: pd.DataFrame,
+    source: Mapping[str, Any],
+) -> str:
+    """`scores` are by what they were measured on, and `grounds` says how those relate to this model."""
+    (kind, limits), encoder = words, source["settings"].get("model", "")
+    trust = f', trust_code="{encoder}"' if is_import_path(encoder) else ""
     rows = [
-        f"| {split} | {scores[f'{split}_loss']:.4f} | {scores[f'{split}_accuracy']:.1%} |"
-        for split in ("validation", "test")
-        if f"{split}_loss" in scores
+        [texts, *("" if pd.isna(each[name].value) else score_text(name, *each[name]) for name in METRIC_SIGNS)]
+        for texts, each in scores.items()
     ]
-    check = (
-        "It was confirmed on new seeds."
-        if confirmed
-        else "It was not confirmed on new seeds; `tune-ssl confirm` does that."
-    )
-    trust = f', trust_code="{settings.model}"' if model.config.network.code else ""
-    lines = [
+    shares = [
+        [f"{row.min_probability:g}", f"{row.share_labeled:.0%}", score_text("accuracy", *row[3:])]
+        for row in thresholds.itertuples()
+    ]
+    parts = [
         "# Text classifier",
-        "",
-        f"A `{settings.model}` network with {len(labels):,} labels, {training} by tune-ssl. {check}",
-        "",
-        "| Split | Loss | Accuracy |",
-        "|---|---|---|",
-        *rows,
-        "",
-        "Its settings, seed and epoch were picked on the validation split, which flatters that row. It reads the first",
-        f"{model.tokens_read} tokens of a text, and picks one of its labels even for a text that fits none.",
-        "The published network's license applies."
-        if settings.pretrained
-        else "`tokenizer.json` holds words of the training text.",
-        "",
+        f"{kind} by tune-ssl. It has {len(model.labels):,} labels, and picks one even for a text that fits none. "
+        + limits,
         _block("python", f'import tune_ssl\n\ntune_ssl.load("path/to/this/folder"{trust}).predict(["a text"])'),
-        "",
-        _block(
-            "json",
-            json.dumps(
-                {"source": source, "settings": settings.resolved(), "labels": labels}, indent=2, ensure_ascii=False
-            ),
-        ),
+        "## What to expect",
+        _table(["Scored on", "Loss before calibration", "Accuracy", "Macro-F1"], rows),
+        grounds,
+        "## Leaving doubtful texts unlabeled",
+        f"Its probabilities are calibrated by a temperature of {model.config.temperature:.2f}. On the validation "
+        "texts, with no correction for the picking:",
+        _table(["`--min-probability`", "Share labeled", "Accuracy on those"], shares),
+        "## Origin",
+        _block("json", json.dumps({**source, "labels": model.labels}, indent=2, ensure_ascii=False)),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows))
 
 
 def _block(language: str, text: str) -> str:

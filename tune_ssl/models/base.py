@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import PAD
@@ -98,6 +99,8 @@ class Encoder(nn.Module):
 class Task(nn.Module):
     """An encoder with a head and a loss: what a stage trains."""
 
+    validation_size = 2
+
     def __init__(self, encoder: Encoder):
         super().__init__()
         self.encoder = encoder
@@ -108,3 +111,8 @@ class Task(nn.Module):
 
     def forward(self, batch: Batch) -> Scores:
         raise NotImplementedError
+
+    def validate(self, batch: Batch) -> Tensor:
+        """(validation_size, rows) each row's loss and accuracy, and then what else the task keeps of it."""
+        loss, accuracy = self(batch)
+        return torch.stack([loss, loss * torch.nan if accuracy is None else accuracy])

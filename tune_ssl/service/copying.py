@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tune_ssl.cluster.session import scratch_folder
@@ -18,10 +19,15 @@ def archive(study: StoragePath) -> bytes:
     Results.open(study)
     # The reverse of the order of writing, as in reading a study that runs.
     last = {f"{name}.parquet": place for place, name in enumerate(reversed(TRIAL_TABLES), start=1)}
-    names = sorted(study.files(recursive=True), key=lambda name: last.get(Path(name).name, 0))
+
+    def names() -> Iterator[str]:
+        others = (name for name in study.files(recursive=True) if "predictions.parquet" not in name)
+        yield from sorted(others, key=lambda name: last.get(Path(name).name, 0))
+        yield from (name for name in study.files(recursive=True) if "predictions.parquet" in name)
+
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as packed:
-        for name in names:
+        for name in names():
             if (
                 not Path(name).name.startswith(".")
                 and name != REPORT_FILE

@@ -72,6 +72,8 @@ class Settings(BaseModel):
     """Epochs without a new lowest validation loss that end a labeled stage; `none` runs every epoch."""
     validation_score: Literal["mean", "batch_means"] = "mean"
     """The mean over examples, or the thesis's mean over reshuffled batches, which flatters."""
+    class_weight: Literal["balanced"] | None = None
+    """`balanced` gives every class the same share of the training loss, so that rare ones are found too."""
 
     labels_per_class: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     """Training rows of each class that keep their label; `none` keeps all."""

@@ -16,7 +16,7 @@ from tune_ssl.spec.settings import DEFAULTS, Settings, Value
 MAX_TRIALS = 100_000
 ALGORITHMS = ("grid", "random", "optuna")
 CHANGED_AT_ONCE = {"one_at_a_time": 1, "two_at_a_time": 2}
-FITTABLE = ("batch_size", "pretext_size")
+FITTABLE = ("batch_size", "pretext_size", "class_weight")
 MOST_FITTED_WINDOWS = 50_000
 COMBINATIONS = ("full", *CHANGED_AT_ONCE)
 
@@ -138,8 +138,8 @@ class Design:
         return replace(self, bases=tuple(bases), for_each=for_each, axes=axes)  # type: ignore[arg-type]
 
     def fitting(self, names: tuple[str, ...], given: Collection[str]) -> "Design":
-        """A given `batch_size` stands, and a given `pretext_size` is the most that fitting may take."""
-        names = tuple(name for name in names if name != "batch_size" or name not in given)
+        """A given `pretext_size` is the most that fitting may take. Any other given value stands."""
+        names = tuple(name for name in names if name == "pretext_size" or name not in given)
         most = {"pretext_size": MOST_FITTED_WINDOWS} if "pretext_size" in names else {}
         return replace(self, fit=(*self.fit, *names), bases=tuple({**most, **base} for base in self.bases))
 

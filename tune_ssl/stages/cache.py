@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pyarrow import fs
 
 from tune_ssl.paths import PARTIAL_SUFFIX, StoragePath
+from tune_ssl.stages.stage import PREDICTIONS
 from tune_ssl.training.config import Epoch, History
 
 HISTORY, CHECKPOINT = ".stage", ".checkpoint"
@@ -92,11 +93,11 @@ class StageCache:
     def prune(self, keep_bytes: int) -> int:
         """Delete files until the rest fit in `keep_bytes`, and return the bytes freed.
 
-        The least recently used go first, and histories last: they save as much time as weights in far less room.
+        The least recently used go first, and histories and predictions last: they save as much time in less room.
         """
         files, freed = self.files(), 0
         excess = sum(info.size for info in files.values()) - keep_bytes
-        for name, info in sorted(files.items(), key=lambda item: (_is_small_history(*item), item[1].mtime_ns)):
+        for name, info in sorted(files.items(), key=lambda item: (_is_result(*item), item[1].mtime_ns)):
             if freed < excess or name.endswith(PARTIAL_SUFFIX):
                 (self.folder / name).delete()
                 freed += info.size
@@ -136,5 +137,5 @@ class StageCache:
         (self.folder / name).write(content.getvalue())
 
 
-def _is_small_history(name: str, info: fs.FileInfo) -> bool:
-    return name.endswith(HISTORY) and info.size < 100_000
+def _is_result(name: str, info: fs.FileInfo) -> bool:
+    return (name.endswith(HISTORY) and info.size < 100_000) or name.endswith(f".{PREDICTIONS}.artifact")

@@ -24,6 +24,7 @@ USUAL_PACE = {"cuda": (5e-4, 5e12), "bf16": (3e-3, 5e10), "fp32": (3e-3, 1.5e10)
 def adapted_to_size(dataset: Dataset, stage: Kind) -> Kind:
     """The stage in fp32 if its steps are too small for bf16, and with validation batches that fit in memory."""
     is_small = stage.hardware.device == "cpu" and epoch_work(stage, dataset) < LEAST_BF16_WORK * _steps(stage, dataset)
+    dataset = stage.datasets(dataset)[0]
     examples, config = stage.split(dataset).validation, stage.config
     rows = min(
         VALIDATION_TOKENS * len(examples) / examples.words,
@@ -43,36 +44,41 @@ def likely_epochs(stage: Stage) -> tuple[float, float, float]:
 
 
 def weight_bytes(stage: Stage, dataset: Dataset) -> int:
-    """The bytes of the weights, their gradients and Adam's two moments."""
+    """The bytes of the weights, their gradients and Adam's two moments, in all its folds."""
+    dataset = stage.datasets(dataset)[0]
     network, words = stage.network, stage.embedding_rows(dataset)
     by_position = dataset.width * network.embedding_size if network.model == "feedforward" else 0
     # Ten heads at most have weights of their own.
     heads = min(stage.logits_per_example(dataset, stage.split(dataset).train), 10 * words + len(dataset.classes))
     dense = 0 if network.model == "bag" else network.hidden_size
     inputs = by_position + heads + dense
-    return int(16 * (words * network.embedding_size + _token_work(network) + inputs * network.hidden_size))
+    return stage.folds * int(
+        16 * (words * network.embedding_size + _token_work(network) + inputs * network.hidden_size)
+    )
 
 
 def memory_bytes(stage: Stage, dataset: Dataset) -> int:
     """All the bytes that training needs."""
+    weights, dataset = weight_bytes(stage, dataset), stage.datasets(dataset)[0]
     network, config, split = stage.network, stage.config, stage.split(dataset)
     layers = network.layers if stage.runs_encoder and network.model not in ("bag", "feedforward") else 0
     states = split.train.words / len(split.train) * (6 * network.embedding_size + 24 * network.hidden_size * layers)
     validated = min(config.validation_batch_size, len(split.validation))
     rows = max(min(config.batch_size, len(split.train)), VALIDATION_COST * validated)
     activations = 4 * rows * (3 * stage.logits_per_example(dataset, split.train) + states)
-    return int(1.25 * weight_bytes(stage, dataset) + activations + 8 * split.train.tokens.size)
+    return int(1.25 * weights + activations + 8 * stage.folds * split.train.tokens.size)
 
 
 def epoch_work(stage: Stage, dataset: Dataset) -> float:
     """Rough multiply-adds in the forward passes of one epoch."""
+    dataset = stage.datasets(dataset)[0]
     network, split = stage.network, stage.split(dataset)
     per_token = _token_work(network) if stage.runs_encoder else WORD_PAIR_WORK * network.embedding_size
     train, validation = (
         part.words * per_token + len(part) * stage.logits_per_example(dataset, part) * network.hidden_size
         for part in (split.train, split.validation)
     )
-    return train + VALIDATION_COST * validation
+    return stage.folds * (train + VALIDATION_COST * validation)
 
 
 def step_work(stage: Stage, dataset: Dataset) -> float:
@@ -86,7 +92,7 @@ def usual_epoch_seconds(stage: Stage, dataset: Dataset) -> float:
 
 
 def _steps(stage: Stage, dataset: Dataset) -> int:
-    return -(-len(stage.split(dataset).train) // stage.config.batch_size)
+    return stage.folds * -(-len(stage.split(stage.datasets(dataset)[0]).train) // stage.config.batch_size)
 
 
 def _token_work(network: Network) -> int:

@@ -18,7 +18,8 @@ ROWS = 5
 def dry_run(settings: Settings, dataset: Dataset) -> None:
     with blamed_on(*filter(None, (dataset.parts.encoder, dataset.parts.pretext))), torch.random.fork_rng(devices=[]):
         for stage in stages_of(arms_of(settings, dataset, PLAIN_CPU)).values():
-            task, examples = stage.build_task(dataset, {}), stage.split(dataset).train[:ROWS]
+            first = stage.datasets(dataset)[0]
+            task, examples = stage.build_task(first, {}), stage.split(first).train[:ROWS]
             loader = BatchLoader(examples, ROWS, torch.device("cpu"))
             loader.begin(np.arange(len(examples)), seed=0)
             batch, before = loader.next_batch().batch, torch.get_rng_state()

@@ -7,23 +7,27 @@ training, or for its own epoch. One thread takes turns among the arms, and the e
 import contextlib
 import time
 import traceback
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
 from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.corpus.examples import Split
 from tune_ssl.errors import StorageError
+from tune_ssl.models.base import Task
+from tune_ssl.scoring.predictions import Predictions
 from tune_ssl.stages.cache import StageCache, StageResult
 from tune_ssl.stages.costs import epoch_work, likely_epochs
-from tune_ssl.stages.stage import Stage
+from tune_ssl.stages.stage import PREDICTIONS, Stage
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, stages_of
 from tune_ssl.training.config import History
 from tune_ssl.training.executors import CaptureError, open_executor
 from tune_ssl.training.hardware import is_out_of_memory
-from tune_ssl.training.loop import Training
+from tune_ssl.training.loop import Training, of_all_folds, of_one_fold
 
 PROGRESS_SECONDS = 0.5
 RETRY_SECONDS = 0.05
@@ -88,7 +92,7 @@ class TrialRunner:
 
         Earlier stages are always asked for their history, but for their artifacts only if this one has to train.
         """
-        while artifacts and len(self._training) >= self.parallel_stages:
+        while _hands_on(artifacts) and len(self._training) >= self.parallel_stages:
             yield  # Or every seed would hold its pretrained weights while it waits for an executor.
         result, inputs = self._cache.read(stage.key, artifacts), {}
         if stage.parent:
@@ -106,8 +110,10 @@ class TrialRunner:
             self._unfinished.discard(stage)
         trial.histories[stage.name] = result.history
         self._record_curve(stage, result.history, trial)
-        if stage.name == trial.arms["supervised"]:
+        if stage.name == trial.arms.get("supervised"):
             trial.parameters = result.parameters
+        if PREDICTIONS in result.artifacts:
+            trial.predictions[stage.name] = _predictions(stage, result.artifacts[PREDICTIONS], self._dataset)
         return None if result.history.diverged else result
 
     def _lock(self, stage: Stage, artifacts: Collection[str]) -> Generator[None, None, StageResult | None]:
@@ -127,14 +133,14 @@ class TrialRunner:
     def _train(
         self, stage: Stage, artifacts: Collection[str], stored_inputs: Mapping[str, bytes], trial: TrialResult
     ) -> Generator[None, None, StageResult]:
-        inputs = {name: safetensors.torch.load(content) for name, content in stored_inputs.items()}
-        task, data = stage.build_task(self._dataset, inputs), stage.training_data(self._dataset, inputs)
-        parameters = sum(each.numel() for each in task.parameters()) + task.encoder.vectors.set_aside
+        datasets, hands_on = stage.datasets(self._dataset), _hands_on(artifacts)
+        folds = list(_tasks_and_data(stage, datasets, stored_inputs))
+        parameters = sum(each.numel() for each in folds[0][0].parameters()) + folds[0][0].encoder.vectors.set_aside
         # The best epoch's weights are copied only where an artifact needs them.
-        config = stage.config if artifacts else replace(stage.config, keep_best_weights=False)
+        config = stage.config if hands_on else replace(stage.config, keep_best_weights=False)
         # Another stage waits for the artifacts, and would otherwise end the search on one core.
-        executor = open_executor(stage.hardware.device, urgent=bool(artifacts))
-        with contextlib.closing(Training(task, data, config, executor, stage.hardware.precision)) as training:
+        executor = open_executor(stage.hardware.device, urgent=hands_on)
+        with contextlib.closing(Training(folds, config, executor, stage.hardware.precision)) as training:
             checkpoint_key = replace(stage, config=config).checkpoint_key
             saved = self._cache.read_checkpoint(checkpoint_key)
             is_of_a_longer_run = saved and len(saved.history.epochs) > config.epochs
@@ -163,10 +169,11 @@ class TrialRunner:
 
         trial.seconds += history.seconds - earlier_seconds
         self._finished_work += len(history.epochs) * epoch_work(stage, self._dataset)
-        names = () if history.diverged else artifacts
-        made = {name: _serialize(stage.make_artifact(name, training, self._dataset)) for name in names}
+        made, each_fold = {}, list(zip(training.learners, datasets, strict=True))
+        for name in () if history.diverged else artifacts:
+            made[name] = _serialize(of_all_folds(stage.make_artifact(name, *fold) for fold in each_fold))
         # At a rung, a stage that hands something on is the shortened start of the next level's.
-        if resumes_at_next_rung := bool(made) and trial.level != FULL_LEVEL:
+        if resumes_at_next_rung := _hands_on(made) and trial.level != FULL_LEVEL:
             write_checkpoint()
         self._cache.write(stage.key, result := StageResult(history, parameters, made))
         if not resumes_at_next_rung and not is_of_a_longer_run:
@@ -212,5 +219,31 @@ def _advance(arm: Generator[None, None, Any], trial: TrialResult) -> bool:
     return False
 
 
+def _hands_on(artifacts: Collection[str]) -> bool:
+    """Whether any is for a later stage or an export, and not just for scoring."""
+    return any(name != PREDICTIONS for name in artifacts)
+
+
+def _tasks_and_data(
+    stage: Stage, datasets: Sequence[Dataset], stored_inputs: Mapping[str, bytes]
+) -> Iterator[tuple[Task, Split]]:
+    """Each fold's. A parent with one network serves every fold."""
+    loaded = {name: safetensors.torch.load(content) for name, content in stored_inputs.items()}
+    parent_folds = stage.parent.folds if stage.parent else 1
+    for fold, dataset in enumerate(datasets):
+        inputs = {name: of_one_fold(tensors, fold % parent_folds) for name, tensors in loaded.items()}
+        yield stage.build_task(dataset, inputs), stage.training_data(dataset, inputs)
+
+
+def _predictions(stage: Stage, artifact: bytes, dataset: Dataset) -> Predictions:
+    """The folds' predictions, one fold after another."""
+    folds = [of_one_fold(safetensors.torch.load(artifact), fold) for fold in range(stage.folds)]
+    label = np.concatenate([stage.split(each).validation.labels for each in stage.datasets(dataset)])
+    predicted, loss, likeliest = (
+        torch.cat([fold[name] for fold in folds]).numpy() for name in ("predicted", "loss", "likeliest")
+    )
+    return Predictions.calibrated(label, predicted, loss, likeliest, len(dataset.classes))
+
+
 def _serialize(tensors: Mapping[str, torch.Tensor]) -> bytes:
-    return safetensors.torch.save({name: tensor.cpu() for name, tensor in tensors.items()})
+    return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})

@@ -4,7 +4,7 @@ Training sees a `Stage` and never the settings, and the cache key is a hash of t
 reach a result without reaching its key. A subclass is a kind of stage.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -19,13 +19,13 @@ if TYPE_CHECKING:  # Planning and resuming a search need no torch.
     from torch import Tensor
 
     from tune_ssl.models.base import Task
-    from tune_ssl.training.loop import Training
+    from tune_ssl.training.learner import Learner
 
 CODE_VERSION = 1
 """Raise this with any change that alters a stage's result by more than rounding. It retires the cached stages."""
 PUBLISHED_CODE_VERSION = 1
 """Added for published networks, so that a change to them alone leaves other studies open to more seeds."""
-WEIGHTS = "weights"
+WEIGHTS, PREDICTIONS = "weights", "predictions"
 
 Artifacts = Mapping[str, Mapping[str, "Tensor"]]
 """What a stage leaves beside its history: for each artifact's name, its tensors."""
@@ -61,6 +61,8 @@ class Stage:
     """The stage before it in its arm."""
     published: str | None = None
     """The fingerprint of the published weights or word vectors that it starts from."""
+    folds: int = 1
+    """It trains a network for each. The methods below are given one fold's dataset at a time."""
 
     parent_artifacts: ClassVar[tuple[str, ...]] = (WEIGHTS,)
     """What it needs of its parent."""
@@ -72,15 +74,19 @@ class Stage:
     @property
     def checkpoint_key(self) -> str:
         """The key of its checkpoint. A short run is the start of a longer one, so they share it."""
-        return replace(self, config=replace(self.config, epochs=self.config.horizon)).key
+        return digest("checkpoint", replace(self, config=replace(self.config, epochs=self.config.horizon)).key)
 
     @property
     def chain(self) -> list["Stage"]:
         """The stages of its arm, from the first one up to itself."""
         return [*(self.parent.chain if self.parent else []), self]
 
+    def datasets(self, whole: Dataset) -> Sequence[Dataset]:
+        """The dataset of each of its networks."""
+        return whole.folds if self.folds > 1 else [whole]
+
     def split(self, dataset: Dataset) -> Split:
-        """The examples that `data` is the fingerprint of."""
+        """The examples that `data` is a fingerprint of."""
         raise NotImplementedError
 
     def training_data(self, dataset: Dataset, inputs: Artifacts) -> Split:
@@ -91,8 +97,8 @@ class Stage:
         """The network and its loss, with their initial weights."""
         raise NotImplementedError
 
-    def make_artifact(self, name: str, training: "Training", dataset: Dataset) -> Mapping[str, "Tensor"]:
-        return {WEIGHTS: training.kept_weights}[name]()
+    def make_artifact(self, name: str, learner: "Learner", dataset: Dataset) -> Mapping[str, "Tensor"]:
+        return {WEIGHTS: learner.kept_weights}[name]()
 
     # The rest is what `costs` asks of each kind.
     runs_encoder: ClassVar[bool] = True
@@ -108,6 +114,8 @@ class Stage:
 class Classification(Stage):
     """Trains a classifier on the labeled texts, from its parent's encoder if it has a parent."""
 
+    class_weight: str | None = None
+
     def split(self, dataset: Dataset) -> Split:
         return dataset.labeled
 
@@ -115,6 +123,12 @@ class Classification(Stage):
         from tune_ssl.stages.tasks import build_classifier
 
         return build_classifier(self, dataset, inputs.get(WEIGHTS))
+
+    def make_artifact(self, name: str, learner: "Learner", dataset: Dataset) -> Mapping[str, "Tensor"]:
+        if name != PREDICTIONS:
+            return super().make_artifact(name, learner, dataset)
+        scores = learner.best_scores()
+        return {"loss": scores[0], "predicted": scores[2].short(), "likeliest": scores[3:].T.half()}
 
     def embedding_rows(self, dataset: Dataset) -> int:
         return len(dataset.vocabulary if self.network.architecture else dataset.labeled_words)

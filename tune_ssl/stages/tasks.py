@@ -13,9 +13,10 @@ from tune_ssl.models.classifier import Classifier
 from tune_ssl.models.published import Published
 from tune_ssl.models.words import TiedHead
 from tune_ssl.pretexts.base import Brief
+from tune_ssl.scoring.metrics import balanced_weights
 from tune_ssl.spec.catalog import MODELS
 from tune_ssl.stages.classes import encoder_class, pretext_class
-from tune_ssl.stages.stage import Network, Pretraining, Stage
+from tune_ssl.stages.stage import Classification, Network, Pretraining, Stage
 
 Weights = Mapping[str, Tensor] | None
 
@@ -25,8 +26,11 @@ def build_encoder(network: Network, vocabulary_size: int, width: int, own: Code 
     return encoder_class(network.model, own)(Shape(vocabulary_size, width, *sizes, network.architecture))
 
 
-def build_classifier(stage: Stage, dataset: Dataset, encoder_weights: Weights) -> Task:
-    task = _build(stage, dataset, encoder_weights, lambda encoder: Classifier(encoder, len(dataset.classes)))
+def build_classifier(stage: Classification, dataset: Dataset, encoder_weights: Weights) -> Task:
+    classes, weights = len(dataset.classes), None
+    if stage.class_weight:
+        weights = torch.tensor(balanced_weights(dataset.labeled.train.labels, classes), dtype=torch.float32)
+    task = _build(stage, dataset, encoder_weights, lambda encoder: Classifier(encoder, classes, weights))
     if stage.network.model in MODELS:
         task.encoder.vectors.narrow_to(torch.tensor(dataset.labeled_words))
     return task

@@ -45,6 +45,7 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
 
 
 def _seconds_per_work(stage: Stage, dataset: Dataset) -> float:
+    stage, dataset = replace(stage, folds=1), stage.datasets(dataset)[0]
     split, work = stage.split(dataset), epoch_work(stage, dataset)
     batch_size = min(stage.config.batch_size, len(split.train))
     rows = len(split.train) + VALIDATION_COST * len(split.validation)
@@ -78,7 +79,7 @@ def step_seconds(stage: Stage, dataset: Dataset, batch_size: int, steps: int) ->
     config = replace(stage.config, batch_size=batch_size, epochs=2, unfreeze_every=None, keep_best_weights=False)
     executor, times = open_executor(stage.hardware.device), []
     training = Training(
-        stage.build_task(dataset, {}), Split(typical, typical[:1], ""), config, executor, stage.hardware.precision
+        [(stage.build_task(dataset, {}), Split(typical, typical[:1], ""))], config, executor, stage.hardware.precision
     )
     with contextlib.closing(training):
         for _ in range(config.epochs):

@@ -7,10 +7,11 @@ from typing import Any
 
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.imported.parts import Parts, fingerprint_of
+from tune_ssl.scoring.predictions import Predictions
 from tune_ssl.spec.catalog import PUBLISHED, PretextOptions, pretext_spec
 from tune_ssl.spec.settings import Settings
 from tune_ssl.stages.costs import adapted_to_size
-from tune_ssl.stages.stage import Classification, Network, Pretraining, Stage, code_version
+from tune_ssl.stages.stage import PREDICTIONS, Classification, Network, Pretraining, Stage, code_version
 from tune_ssl.storage.schema import STAGES
 from tune_ssl.storage.writer import Rows
 from tune_ssl.training.config import Hardware, History, TrainConfig
@@ -37,8 +38,10 @@ def arms_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> dict[st
         keep_best_weights=True,
     )
     network, published = _network(settings, dataset.parts), fingerprint_of(dataset.parts.weights)
+    data, folds = dataset.fingerprint_of("labeled")
     supervised = adapted_to_size(
-        dataset, Classification("supervised", network, config, dataset.labeled.fingerprint, hardware)
+        dataset,
+        Classification("supervised", network, config, data, hardware, folds=folds, class_weight=settings.class_weight),
     )
     by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
     finetune = replace(supervised, name="finetune", config=replace(supervised.config, **by_layer))
@@ -58,8 +61,10 @@ def arms_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> dict[st
     )
     if not pretext_spec(settings.pretext).runs_encoder:
         network = replace(network, dropout=0.0)
-    pretext, data = pretext_options(settings, dataset.parts), dataset.unlabeled.fingerprint
-    pretrain = Pretraining("pretrain", network, config, data, hardware, published=published, pretext=pretext)
+    pretext, (data, folds) = pretext_options(settings, dataset.parts), dataset.fingerprint_of("unlabeled")
+    pretrain = Pretraining(
+        "pretrain", network, config, data, hardware, published=published, folds=folds, pretext=pretext
+    )
     return {"ssl": replace(finetune, parent=adapted_to_size(dataset, pretrain)), "supervised": supervised}
 
 
@@ -92,7 +97,7 @@ class TrialGroup:
     hardware: Hardware
     rungs: dict[int, int] = field(default_factory=dict)
     """As `rung_epochs` gives them; none if it can't be pruned."""
-    artifacts: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = (PREDICTIONS,)
     """What each arm's last stage has to leave in the cache."""
 
     @property
@@ -127,14 +132,18 @@ class TrialResult:
     error: str | None = None
     traceback: str = ""
     out_of_memory: bool = False
+    predictions: dict[str, Predictions] = field(default_factory=dict)
+    """By stage, for the validation texts at its best epoch."""
 
     def scores(self) -> dict[str, float]:
-        """The loss and accuracy of each arm that finished, and the gain if both did."""
+        """The scores of each arm that finished, and the gain if both did."""
         scores: dict[str, float] = {}
         for arm, stage in self.arms.items():
             if (history := self.histories.get(stage)) and not history.diverged:
                 best = history.epochs[history.best_epoch - 1]
                 scores |= {f"{arm}_loss": best.validation_loss, f"{arm}_accuracy": best.validation_accuracy}
+            if made := self.predictions.get(stage):
+                scores[f"{arm}_macro_f1"] = made.score("macro_f1")
         if {"supervised_loss", "ssl_loss"} <= scores.keys():
             scores["ssl_performance"] = scores["supervised_loss"] - scores["ssl_loss"]
         return scores
@@ -155,6 +164,11 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
     if last.level != FULL_LEVEL:
         # The others belong to a shorter pretraining than the row's settings name. `rungs` has them.
         scores = {name: value for name, value in scores.items() if name.startswith("supervised")}
+    predictions = {
+        arm: last.predictions[stage]
+        for arm, stage in last.arms.items()
+        if stage in last.predictions and f"{arm}_loss" in scores
+    }
 
     trial = {
         **ids,
@@ -162,6 +176,7 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         "error": error,
         **settings.resolved(),
         **scores,
+        **{f"{arm}_temperature": each.temperature for arm, each in predictions.items()},
         **{f"{stage}_best_epoch": history.best_epoch for stage, history in histories.items() if not history.diverged},
         **{f"{stage}_seconds": history.seconds for stage, history in histories.items()},
         "parameters": last.parameters,
@@ -182,7 +197,8 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         for result in results
         if group.rungs and not result.error
     ]
-    return {"trials": [trial], "epochs": epochs, "rungs": rungs}
+    made = [{"arm": arm, "predictions": each} for arm, each in predictions.items()]
+    return {"trials": [trial], "epochs": epochs, "rungs": rungs, "predictions": made}
 
 
 def ran_on(trial: Mapping[str, Any]) -> Hardware:

@@ -31,6 +31,7 @@ class _Data(_Entries):
     fingerprints: dict[str, _Fingerprint]
     options: dict[str, str | int | list[str | int]] = {}
     largest_class: int = 0
+    folds: int = 0
 
 
 class _Description(_Entries):
@@ -38,7 +39,9 @@ class _Description(_Entries):
     commands: Annotated[list[Annotated[str, AfterValidator(_search_command)]], Field(min_length=1)]
     quick: bool
     algorithm: str
-    objective: Literal["ssl_performance", "ssl_loss", "ssl_accuracy"]
+    objective: Literal["ssl_performance", "ssl_loss", "ssl_accuracy", "ssl_macro_f1"]
+    metric: Literal["loss", "accuracy", "macro_f1"] = "loss"
+    kept_texts: Annotated[int, Field(gt=0)] | None = None
     space: dict[str, Any]
     data: _Data
     versions: dict[str, Any]

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from tune_ssl.errors import InputError, StorageError
 from tune_ssl.paths import PARTIAL_SUFFIX, StoragePath
-from tune_ssl.storage.schema import LOCK_FILE
+from tune_ssl.storage.schema import LOCK_FILE, PREDICTIONS_FOLDER
 
 RENEWAL_SECONDS = 3.0
 MISSED_RENEWALS = 5
@@ -37,9 +37,10 @@ def is_locked(study: StoragePath) -> bool:
 def locked(study: StoragePath) -> Iterator[Callable[[], None]]:
     """Lock a study. Yield a check to call before each write, which raises if another writer has taken over."""
     with (_file_lock if study.local else _lease)(study) as check:
-        for name in study.files():
-            if name.startswith(".") and name.endswith(PARTIAL_SUFFIX):
-                (study / name).delete()
+        for folder in study, study / PREDICTIONS_FOLDER:
+            for name in folder.files():
+                if name.startswith(".") and name.endswith(PARTIAL_SUFFIX):
+                    (folder / name).delete()
         yield check
 
 

@@ -9,13 +9,15 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tune_ssl.errors import InputError
+from tune_ssl.errors import InputError, damaged
 from tune_ssl.paths import StoragePath
+from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.spec.equivalence import DataSize
 from tune_ssl.spec.settings import FOLLOWS, SETTING_NAMES
 from tune_ssl.storage import schema
 from tune_ssl.storage.description import parse_description
 from tune_ssl.storage.locking import is_locked
+from tune_ssl.storage.predictions import Blocks, PredictionFiles, file_of
 
 
 class Results:
@@ -53,6 +55,11 @@ class Results:
     def caption(self) -> str:
         return caption(self.description["data"]["name"], self.description["quick"])
 
+    @property
+    def metric(self) -> str:
+        """What picks the winners and gets the verdicts."""
+        return self.description.get("metric", "loss")
+
     @cached_property
     def varied(self) -> list[str]:
         """The settings that differ between configurations, without those that only follow another."""
@@ -62,7 +69,7 @@ class Results:
 
     @cached_property
     def data_size(self) -> DataSize:
-        data, reference = self.description["data"], self.reference
+        data, reference = self.description["data"], self.reference_candidates
         # Formats 1 and 2 lack the size of the largest class, but budgets above it have one and the same reference.
         repeated = reference.labels_per_class[reference.duplicated(["loss", "accuracy"], keep=False)].dropna()
         largest = data.get("largest_class") or min(repeated, default=math.inf)
@@ -95,14 +102,52 @@ class Results:
         return progress if isinstance(progress, dict) else {}
 
     @cached_property
-    def reference(self) -> pd.DataFrame:
-        """The validation scores of a TF-IDF logistic regression, for each `labels_per_class` of the study."""
+    def reference_candidates(self) -> pd.DataFrame:
+        """The validation scores of each TF-IDF logistic regression that was fitted."""
         return read_table(self.location, "reference")
+
+    @cached_property
+    def reference(self) -> pd.DataFrame:
+        """The best of them for each `labels_per_class` of the study."""
+        best = best_first(self.reference_candidates, self.metric).drop_duplicates("labels_per_class")
+        return best.sort_index().reset_index(drop=True)
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        """A row for each labeled text, without the text."""
+        return read_table(self.location, "splits")
+
+    @cached_property
+    def prediction_files(self) -> PredictionFiles:
+        return PredictionFiles(self.location, self.splits)
+
+    @cached_property
+    def has_predictions(self) -> bool:
+        """Whether every arm that finished has them. Trials of formats 1 to 3 don't."""
+        scored = {arm: self.trials[self.trials[f"{arm}_loss"].notna()] for arm in schema.ARMS}
+        if any(rows[f"{arm}_temperature"].isna().any() for arm, rows in scored.items()) or self.splits.empty:
+            return False
+        files = {f"{schema.PREDICTIONS_FOLDER}/{name}" for name in (self.location / schema.PREDICTIONS_FOLDER).files()}
+        return all(files.issuperset(map(file_of, rows.configuration_id.unique())) for rows in scored.values())
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each trial, arm and scored text; in a large study, for a sample of the texts."""
+        known, blocks = set(self.trials.trial_id), Blocks()
+        for name in self.trials.configuration_id.unique():
+            blocks |= {key: each for key, each in self.prediction_files.read(file_of(name)).items() if key[0] in known}
+        return self.prediction_files.table(blocks).to_pandas()
 
     @cached_property
     def confirmation(self) -> pd.DataFrame:
         """A row for each arm and new seed of the latest `confirm`."""
         return read_table(self.location, "confirmation")
+
+
+def best_first(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """The loss breaks ties, which are common in accuracy."""
+    columns = list(dict.fromkeys([metric, "loss"]))
+    return scores.sort_values(columns, ascending=[METRIC_SIGNS[name] < 0 for name in columns], kind="stable")
 
 
 def caption(data: str, quick: bool) -> str:
@@ -121,7 +166,7 @@ def _read_description(study: StoragePath) -> dict[str, Any]:
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
-        raise _damaged(file, error) from error
+        raise damaged(file, error) from error
 
 
 def read_table(study: StoragePath, name: str) -> pd.DataFrame:
@@ -131,21 +176,12 @@ def read_table(study: StoragePath, name: str) -> pd.DataFrame:
         return schema.table_of(name)
     try:
         table = pd.read_parquet(io.BytesIO(content))
-        if name == "trials":
-            if newer := [column for column in table if column not in types]:
-                raise InputError(
-                    f"{file} has the column {newer[0]}, which this release doesn't know. Upgrade tune-ssl."
-                )
-            table = table.assign(**{key: value for key, value in schema.WHERE_ABSENT.items() if key not in table})
+        if name == "trials" and (newer := [column for column in table if column not in types]):
+            raise InputError(f"{file} has the column {newer[0]}, which this release doesn't know. Upgrade tune-ssl.")
+        absent = {key: value for key, value in schema.WHERE_ABSENT.get(name, {}).items() if key not in table}
+        table = table.assign(**absent)
         return table[list(types)].astype(types)
     except InputError:
         raise
     except (OSError, KeyError, TypeError, ValueError) as error:
-        raise _damaged(file, error) from error
-
-
-def _damaged(file: StoragePath, error: Exception) -> InputError:
-    return InputError(
-        f"{file} is damaged ({type(error).__name__}: {str(error).splitlines()[0][:150]}). Restore it from a copy, or "
-        "search again with another --study: stages that are in the cache won't be trained again."
-    )
+        raise damaged(file, error) from error

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.spec.settings import FIRST_DEFAULTS, FOLLOWS, SETTING_NAMES, Settings, schema_of
 
-FORMAT = 3
+FORMAT = 4
 
 DESCRIPTION_FILE = "study.yaml"
 CONFIRMATION_FOLDER = "confirmation"
@@ -18,16 +19,20 @@ JOURNAL_FILE = "optuna.journal"
 LOG_FILE = "ray.log"
 LOCK_FILE = ".lock"
 COMPARISON_FILE = "comparison.html"
+PREDICTIONS_FOLDER = "predictions.parquet"
+REFERENCE_PREDICTIONS, CONFIRMATION_PREDICTIONS = "reference_predictions.parquet", "confirmation_predictions.parquet"
 TUNE_FOLDER, MLFLOW_FILE = "tune", "mlflow.db"
 SPACE_IN_MEMORY, TABLE_IN_MEMORY, OBJECT_IN_MEMORY = "SPACE_FILE", "TABLE_IN_MEMORY", "OBJECT_IN_MEMORY"
 """What a recorded command has in place of a path, where Python gave the thing itself."""
 
 STATUSES = ("completed", "pruned", "diverged", "failed")
 STAGES = ("supervised", "pretrain", "finetune")
-SCORE_SIGNS = {"supervised_loss": -1, "ssl_loss": -1, "ssl_performance": 1, "supervised_accuracy": 1, "ssl_accuracy": 1}
+ARMS, REFERENCE = ("ssl", "supervised"), "reference"
+SCORE_SIGNS = {f"{arm}_{metric}": sign for metric, sign in METRIC_SIGNS.items() for arm in reversed(ARMS)}
+SCORE_SIGNS["ssl_performance"] = 1
 """The sign that makes each score one to maximize."""
 SCORES = dict.fromkeys(SCORE_SIGNS, "float64")
-OBJECTIVES = ("ssl_performance", "ssl_loss", "ssl_accuracy")
+OBJECTIVES = ("ssl_performance", *(f"ssl_{metric}" for metric in METRIC_SIGNS))
 
 
 def _setting_type(name: str) -> str:
@@ -57,6 +62,7 @@ TABLES: dict[str, dict[str, str]] = {
         "error": "string",
         **{name: _setting_type(name) for name in SETTING_NAMES},
         **SCORES,
+        **{f"{arm}_temperature": "float64" for arm in reversed(ARMS)},
         **{f"{stage}_best_epoch": "Int64" for stage in STAGES},
         "parameters": "Int64",
         **{f"{stage}_seconds": "float64" for stage in STAGES},
@@ -70,20 +76,44 @@ TABLES: dict[str, dict[str, str]] = {
         "data": "string",
         "quick": "bool",
     },
-    "reference": {"labels_per_class": "Int64", "loss": "float64", "accuracy": "float64", "seconds": "float64"},
+    "splits": {
+        "text_id": "int32",
+        "split": "string",
+        "fold": "Int32",
+        "label": "string",
+        "copy_of": "int32",
+        "text_hash": "uint64",
+    },
+    "reference": {
+        "labels_per_class": "Int64",
+        "class_weight": "string",
+        "inverse_penalty": "float64",
+        **dict.fromkeys((*METRIC_SIGNS, "temperature", "seconds"), "float64"),
+        "reference_id": "string",
+    },
     "confirmation": {
         "arm": "string",
         "configuration_id": "string",
         "seed": "int64",
-        **dict.fromkeys(("validation_loss", "validation_accuracy", "test_loss", "test_accuracy"), "float64"),
+        **{f"{split}_{metric}": "float64" for split in ("validation", "test") for metric in METRIC_SIGNS},
     },
 }
 
 
-WHERE_ABSENT = FIRST_DEFAULTS | {"pretrain_precision": None, "code_version": 1, "command": None}
-"""For each column of `trials` that an older study may lack, the value that holds for its trials."""
+_MACRO_F1 = dict.fromkeys(f"{arm}_macro_f1" for arm in ARMS)
+WHERE_ABSENT: dict[str, dict[str, Any]] = {
+    "trials": FIRST_DEFAULTS
+    | _MACRO_F1
+    | dict.fromkeys(("pretrain_precision", "command", *(f"{arm}_temperature" for arm in ARMS)))
+    | {"code_version": 1},
+    "rungs": _MACRO_F1,
+    "reference": dict.fromkeys(("class_weight", "inverse_penalty", "macro_f1", "temperature", "reference_id")),
+    "confirmation": dict.fromkeys(("validation_macro_f1", "test_macro_f1")),
+}
+"""For each column that an older study may lack, the value that holds for its rows."""
 OWN_NAMES = (
     *(f"{name}.parquet" for name in TABLES),
+    *(PREDICTIONS_FOLDER, REFERENCE_PREDICTIONS, CONFIRMATION_PREDICTIONS),
     *(CONFIRMATION_FOLDER, EARLIER_FOLDER, PROGRESS_FILE, REPORT_FILE, COMPARISON_FILE, JOURNAL_FILE, LOG_FILE),
 )
 """What a study may write in its folder, beside its description."""

@@ -35,12 +35,22 @@ def set_aside(current: Results) -> StoragePath:
     folder = current.location
     copies = (folder / schema.EARLIER_FOLDER / str(number) for number in itertools.count(1))
     copy = next(each for each in copies if not (each / schema.DESCRIPTION_FILE).exists())
-    names = [*(f"{table}.parquet" for table in schema.TABLES), schema.DESCRIPTION_FILE]
-    for name in (*(f"{schema.CONFIRMATION_FOLDER}/{name}" for name in names), *names):
-        if (content := (folder / name).read()) is not None:
-            (copy / name).write(content)
+    for part in f"{schema.CONFIRMATION_FOLDER}/", "":
+        predictions = (folder / f"{part}{schema.PREDICTIONS_FOLDER}").files()
+        names = [
+            *(f"{schema.PREDICTIONS_FOLDER}/{name}" for name in predictions),
+            *(schema.REFERENCE_PREDICTIONS, schema.CONFIRMATION_PREDICTIONS),
+            *(f"{table}.parquet" for table in schema.TABLES),
+            schema.DESCRIPTION_FILE,
+        ]
+        for name in names:
+            if (content := (folder / (part + name)).read()) is not None:
+                (copy / (part + name)).write(content)
     if not current.confirmation.configuration_id.isin(current.trials.configuration_id).all():
         (folder / "confirmation.parquet").delete()
+        (folder / schema.CONFIRMATION_PREDICTIONS).delete()
     for name in reversed(schema.TRIAL_TABLES):
         write_table(folder, name, getattr(current, name), current.description)
+    for name in predictions.keys() - {f"{each}.parquet" for each in current.trials.configuration_id}:
+        (folder / schema.PREDICTIONS_FOLDER / name).delete()
     return copy

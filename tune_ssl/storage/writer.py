@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ import yaml
 from tune_ssl.errors import InputError
 from tune_ssl.paths import StoragePath
 from tune_ssl.storage import schema
+from tune_ssl.storage.predictions import PredictionFiles, file_of, texts_to_keep
 from tune_ssl.storage.reader import Results
 
 Rows = dict[str, list[dict[str, Any]]]
@@ -30,6 +32,8 @@ def existing_study(folder: StoragePath, description: Mapping[str, Any]) -> Resul
     differences = data_differences(study, now["fingerprints"])
     if differences:
         differences.insert(0, f"it ran on {was['name']}, and this search reads {now['name']}")
+        if was.get("folds", 0) != now["folds"]:
+            differences.append(f"it has {was.get('folds') or 'no'} folds, and this search {now['folds'] or 'none'}")
     if study.description["quick"] != description["quick"]:
         differences.append(f"it ran {'with' if study.description['quick'] else 'without'} --quick")
     if differences and len(study.trials):
@@ -82,6 +86,8 @@ class StudyWriter:
         folder: StoragePath,
         description: dict[str, Any],
         existing: Results | None,
+        splits: pd.DataFrame,
+        new_trials: int,
         check_lock: Callable[[], None] = lambda: None,
     ):
         self.folder, self._check_lock = folder, check_lock
@@ -103,10 +109,21 @@ class StudyWriter:
             self.description["folders"] = list(
                 dict.fromkeys(description["folders"] + existing.description.get("folders", []))
             )
-        if existing and not len(existing.trials):  # Such a study takes any data, and this may be of other data.
-            (folder / "reference.parquet").delete()
+        if existing and not len(existing.trials):  # Such a study takes any data, and these may be of other data.
+            for name in "reference.parquet", "splits.parquet", schema.REFERENCE_PREDICTIONS:
+                (folder / name).delete()
+            for name in (folder / schema.PREDICTIONS_FOLDER).files():
+                (folder / schema.PREDICTIONS_FOLDER / name).delete()
+        self._predictions = PredictionFiles(folder, splits)
+        kept = existing.description.get("kept_texts") if earlier and existing else None
+        self.description["kept_texts"] = min(
+            kept or description["data"]["fingerprints"]["validation"]["rows"],
+            texts_to_keep(len(self._tables["trials"]) + new_trials),
+        )
         text = yaml.safe_dump(self.description, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
         (folder / schema.DESCRIPTION_FILE).write(text.encode())
+        if not (folder / "splits.parquet").exists():
+            write_table(folder, "splits", splits, description)
         if not (folder / "trials.parquet").exists():
             self._write_tables()
 
@@ -130,7 +147,18 @@ class StudyWriter:
         (self.folder / schema.PROGRESS_FILE).write(json.dumps({**self._marks, **progress}).encode())
         self._next_write = started + max(1.0, (time.monotonic() - started) / WRITING_SHARE)
 
+    def _write_predictions(self) -> None:
+        by_file: dict[str, dict[str, Any]] = defaultdict(dict)
+        for trial_id, rows in self._unwritten.items():
+            by_file[file_of(rows["trials"][0]["configuration_id"])][trial_id] = {
+                row["arm"]: self._predictions.as_block(row["predictions"], texts=self.description["kept_texts"])
+                for row in rows["predictions"]
+            }
+        for name, trials in by_file.items():
+            self._predictions.replace(name, trials)
+
     def _write_tables(self) -> None:
+        self._write_predictions()
         for name, table in self._tables.items():
             added = schema.table_of(name, (row for rows in self._unwritten.values() for row in rows[name]))
             table = pd.concat([table[~table.trial_id.isin(list(self._unwritten))], added], ignore_index=True)

@@ -35,6 +35,15 @@ def check_same_space(study: Results, request: Request, configurations: Iterable[
         )
 
 
+def check_has_scores(study: Results, request: Request) -> None:
+    lacking = study.trials.supervised_loss.notna() & study.trials.supervised_macro_f1.isna()
+    if lacking.any() and (request.metric == "macro_f1" or request.objective == "ssl_macro_f1"):
+        raise InputError(
+            f"{study.location} has trials of an earlier release, which kept no predictions to take macro-F1 from. "
+            "Search again with a new --study."
+        )
+
+
 def check_code_version(study: Results) -> None:
     trials = study.trials[study.trials.status != "failed"]
     if outdated := sorted({row.model for row in trials.itertuples() if row.code_version != code_version(row.model)}):

@@ -13,6 +13,7 @@ from tune_ssl.corpus.options import DataOptions, several
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
 from tune_ssl.paths import StoragePath, is_path, local_path, without_secrets
+from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.spec.axis import Axis, parse_axis, parse_count
 from tune_ssl.spec.catalog import PRESETS
 from tune_ssl.spec.space import ALGORITHMS, MAX_TRIALS, Space
@@ -41,6 +42,7 @@ class Request:
     samples: int | None = None
     asha: bool = False
     objective: str = "ssl_performance"
+    metric: str | None = None
     search_seed: int = 0
     time_budget: str | float | None = None
     seeds: int | None = None
@@ -70,7 +72,13 @@ class Request:
         return cls(space, DataOptions.of(options), **own, from_python=from_python)
 
     def __post_init__(self) -> None:
-        for kind, valid in ("algorithm", ALGORITHMS), ("objective", tuple(OBJECTIVES)), ("precision", PRECISIONS):
+        choices = {
+            "algorithm": ALGORITHMS,
+            "objective": OBJECTIVES,
+            "metric": (*METRIC_SIGNS,),
+            "precision": PRECISIONS,
+        }
+        for kind, valid in choices.items():
             if getattr(self, kind) not in (None, *valid):
                 raise InputError(unknown(kind, getattr(self, kind), valid))
         if stray := [name for name in self.log_to if name not in LOGGERS]:

@@ -58,8 +58,9 @@ def run_search(state: SearchState, display: "ProgressDisplay") -> bool:
         if state.unfinished:
             _run_trials(state, address, check_lock, display)
             return True
-        if is_reranked := bool(state.study and state.study.description["objective"] != request.objective):
-            StudyWriter(request.study_folder, state.description, state.study, check_lock)  # It writes `study.yaml`.
+        ranked_by = state.study and (state.study.description["objective"], state.study.metric)
+        if is_reranked := bool(ranked_by and ranked_by != (request.objective, state.metric)):
+            state.open_writer(check_lock)
         return update_references(state) or is_reranked
 
 
@@ -74,7 +75,7 @@ def _run_trials(
     def open_study() -> StudyWriter:
         if state.study and state.changed:
             display.note(f"The study as it was is kept in {set_aside(state.study)}.")
-        writer = StudyWriter(request.study_folder, state.description, state.study, check_lock)
+        writer = state.open_writer(check_lock)
         stack.enter_context(logging_to(request.study_folder / LOG_FILE))
         return writer
 

@@ -6,28 +6,33 @@ import platform
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
+
+import pandas as pd
 
 import tune_ssl
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
+from tune_ssl.corpus.splits import splits_table
 from tune_ssl.corpus.summary import missing_head, notes_on
 from tune_ssl.errors import InputError
-from tune_ssl.paths import without_secrets
+from tune_ssl.paths import StoragePath, without_secrets
+from tune_ssl.scoring.metrics import are_unequal
 from tune_ssl.spec.equivalence import DataSize, Representatives
 from tune_ssl.spec.settings import Settings
 from tune_ssl.spec.space import MAX_TRIALS, Configuration, merged
 from tune_ssl.stages.conflicts import conflict
-from tune_ssl.stages.stage import WEIGHTS
+from tune_ssl.stages.stage import PREDICTIONS, WEIGHTS
 from tune_ssl.stages.trials import TrialGroup, rung_epochs
 from tune_ssl.storage.reader import Results
-from tune_ssl.storage.schema import settings_of
+from tune_ssl.storage.schema import DESCRIPTION_FILE, settings_of
 from tune_ssl.storage.superseding import changed_imports, without
-from tune_ssl.storage.writer import existing_study
+from tune_ssl.storage.writer import StudyWriter, existing_study
 from tune_ssl.training.config import Hardware
 from tune_ssl.tuning.domain import Domain
-from tune_ssl.tuning.extending import check_code_version, check_same_space, hardware_for
+from tune_ssl.tuning.extending import check_code_version, check_has_scores, check_same_space, hardware_for
 from tune_ssl.tuning.fitting import fitted
 from tune_ssl.tuning.request import Request
 from tune_ssl.wording import count
@@ -96,7 +101,7 @@ class SearchState:
     """Those that lack a seed. Optuna or another searcher runs its own choices in place of the random ones."""
 
     def __init__(self, request: Request, datasets: Datasets | None = None, study_to_confirm: Results | None = None):
-        """Read the data and the study. With a `study_to_confirm`, the search keeps its classifiers' weights."""
+        """Read the data and the study. With a `study_to_confirm`, it keeps the weights that the test split needs."""
         self.began, self.request, self.study_to_confirm = time.monotonic(), request, study_to_confirm
         space, is_grid = request.resolved_space, request.chosen_algorithm == "grid"
         # Before the data is read, so that a search that is too large is refused at once.
@@ -104,8 +109,11 @@ class SearchState:
         trials = request.sample_count * max(len(design.seeds) for design in space.designs)
         if not is_grid and trials > MAX_TRIALS:
             raise InputError(f"That is {trials:,} trials, and a study holds at most {MAX_TRIALS:,}. Lower --samples.")
-        self.datasets = datasets or Datasets(load_corpus(request.data), [space.folder] if space.folder else [])
+        earlier = _description_so_far(request.study_folder)
+        self._data = request.data.split_like(earlier["data"]) if earlier else request.data
+        self.datasets = datasets or Datasets(load_corpus(self._data), [space.folder] if space.folder else [])
         self.corpus = self.datasets.corpus
+        self.metric = request.metric or (earlier.get("metric", "loss") if earlier else self._default_metric())
         if any(design.fit for design in space.designs):
             space = fitted(space, self.datasets)
             grid = grid and space.grid()
@@ -138,6 +146,7 @@ class SearchState:
         self.unfinished = [each for each in self.configurations if self.index.missing_seeds(each)]
         if study:
             check_same_space(study, request, self.configurations)
+            check_has_scores(study, request)
             if self.unfinished:
                 check_code_version(study)
             elif request.precision != "auto":  # Its results would pass for those of the precision that was asked for.
@@ -163,7 +172,17 @@ class SearchState:
         """The trials of a configuration that the study lacks."""
         settings, seeds = configuration.settings, self.index.missing_seeds(configuration)
         rungs = rung_epochs(settings) if self.request.prunes and not self.index.has_completed(configuration) else {}
-        return TrialGroup(settings, seeds, hardware, rungs, (WEIGHTS,) if self.study_to_confirm else ())
+        scores_test_split = self.study_to_confirm and len(self.corpus.test) and not self.corpus.fold_sizes
+        return TrialGroup(settings, seeds, hardware, rungs, (PREDICTIONS, *[WEIGHTS] * bool(scores_test_split)))
+
+    @cached_property
+    def splits(self) -> pd.DataFrame:
+        return splits_table(self.corpus)
+
+    def open_writer(self, check_lock: Callable[[], None]) -> StudyWriter:
+        """It writes `study.yaml` at once."""
+        trials = sum(len(self.index.missing_seeds(each)) for each in self.unfinished)
+        return StudyWriter(self.request.study_folder, self.description, self.study, self.splits, trials, check_lock)
 
     def notes(self) -> list[str]:
         """What to tell the user before the trials start."""
@@ -173,6 +192,11 @@ class SearchState:
         if self.study and (others := len(self.study.distinct - {each.id for each in self.configurations})):
             notes.append(f"The study also holds {count(others, 'configuration')} of earlier searches, which count too.")
         return notes
+
+    def _default_metric(self) -> str:
+        if self._data.labeled is None:
+            return "loss"  # As in the thesis.
+        return "macro_f1" if are_unequal(self.corpus.train.labels) else "accuracy"
 
     def _is_valid(self, settings: Settings) -> bool:
         if reason := conflict(settings, self.datasets):
@@ -200,16 +224,24 @@ class SearchState:
             "quick": bool(self.study_to_confirm.description["quick"] if self.study_to_confirm else request.quick),
             "algorithm": request.chosen_algorithm,
             "objective": request.objective,
+            "metric": self.metric,
             "space": self.space.as_written(),
             "data": {
                 "name": corpus.name,
                 "origin": corpus.origin,
-                "options": request.data.stored(),
+                "options": self._data.stored(),
                 "fingerprints": corpus.fingerprints,
                 "largest_class": corpus.largest_class,
+                "folds": len(corpus.fold_sizes),
             },
             "imports": {name: mark for each in self._covering for name, mark in datasets.fingerprints(each).items()},
             "folders": list(map(str, datasets.imports.folders)) if names_files else [],
             "cache": request.cache and without_secrets(str(request.cache_folder.local or request.cache)),
             "versions": {"python": platform.python_version(), "tune-ssl": tune_ssl.__version__, **versions},
         }
+
+
+def _description_so_far(folder: StoragePath) -> dict[str, Any]:
+    """That of the study in the folder, if it has trials. A search takes over its folds and its metric."""
+    study = Results.open(folder) if (folder / DESCRIPTION_FILE).exists() else None
+    return study.description if study and len(study.trials) else {}

@@ -1,6 +1,5 @@
 """Running a search's groups of trials on Ray Tune."""
 
-
 from ray import tune
 
 from tune_ssl.cluster.resources import Cluster, TrialResources

@@ -19,6 +19,7 @@ from tune_ssl.reporting.page.style import (
     spans_decades,
     whiskers,
 )
+from tune_ssl.wording import metric_name
 
 MAX_LABEL_LINES = 36
 CONTOUR_POINTS = 40
@@ -28,21 +29,23 @@ def _wrapped(texts: pd.Series, width: int = 26) -> list[str]:
     return ["<br>".join(map(literal, textwrap.wrap(text, width, break_long_words=False))) for text in texts]
 
 
-def intervals(compared: pd.DataFrame) -> go.Figure:
-    shown = compared.sort_values("ssl_performance", ascending=False, kind="stable").head(MAX_LABEL_LINES)
+def intervals(compared: pd.DataFrame, metric: str) -> go.Figure:
+    shown = compared.sort_values("gain", ascending=False, kind="stable").head(MAX_LABEL_LINES)
     labels = _wrapped(shown.configuration, 34)
     lines = max(label.count("<br>") + 1 for label in labels)
     shown, labels = shown[: MAX_LABEL_LINES // lines], labels[: MAX_LABEL_LINES // lines]
     which = "Gain of each configuration" if len(shown) == len(compared) else f"The {len(shown)} largest gains"
     row_height = 8 + 15 * lines
     title = which + ", with 95% intervals" * bool(shown.gain_low.notna().any())
-    figure = new_figure(title, "gain", "", 130 + row_height * len(shown), xaxis_rangemode="tozero")
+    figure = new_figure(
+        title, f"gain in {metric_name(metric)}", "", 130 + row_height * len(shown), xaxis_rangemode="tozero"
+    )
     figure.update_yaxes(
         tickvals=list(range(len(shown))), ticktext=labels, range=[len(shown) - 0.5, -0.5], zeroline=False
     )
     for rows, trace in by_model(shown.assign(place=range(len(shown)))):
         figure.add_scatter(
-            x=rows.ssl_performance,
+            x=rows.gain,
             y=rows.place,
             error_x=gain_whiskers(rows),
             mode="markers",
@@ -54,18 +57,19 @@ def intervals(compared: pd.DataFrame) -> go.Figure:
     return figure
 
 
-def losses(compared: pd.DataFrame, references: pd.DataFrame) -> go.Figure:
-    reference = references.iloc[0].to_dict() if len(references) == 1 else {}
-    figure = new_figure("Below the diagonal, pretraining helped", "supervised loss", "loss with pretraining")
-    both = [*compared.supervised_loss, *compared.ssl_loss, *([reference["loss"]] if reference else [])]
+def both_arms(compared: pd.DataFrame, references: pd.DataFrame, metric: str) -> go.Figure:
+    reference, name = references[metric].dropna().tolist() if len(references) == 1 else [], metric_name(metric)
+    side = "Below" if metric == "loss" else "Above"
+    figure = new_figure(f"{side} the diagonal, pretraining helped", f"supervised {name}", f"{name} with pretraining")
+    both = [*compared[f"supervised_{metric}"], *compared[f"ssl_{metric}"], *reference]
     ends = [min(both), max(both)]
     figure.add_scatter(
         x=ends, y=ends, mode="lines", line={"color": "#9aa5b1", "width": 1}, showlegend=False, hoverinfo="skip"
     )
     for rows, trace in by_model(compared):
         figure.add_scatter(
-            x=rows.supervised_loss,
-            y=rows.ssl_loss,
+            x=rows[f"supervised_{metric}"],
+            y=rows[f"ssl_{metric}"],
             text=rows.configuration.map(literal),
             mode="markers",
             marker_size=8,
@@ -73,7 +77,7 @@ def losses(compared: pd.DataFrame, references: pd.DataFrame) -> go.Figure:
         )
     if reference:
         line = {"color": INK, "dash": "dot", "width": 1.5}
-        figure.add_scatter(x=ends, y=[reference["loss"]] * 2, mode="lines", line=line, name="TF-IDF")
+        figure.add_scatter(x=ends, y=reference * 2, mode="lines", line=line, name="TF-IDF")
     return figure
 
 
@@ -82,7 +86,7 @@ def boxes(spread: pd.DataFrame) -> go.Figure:
     for rows, trace in by_model(spread):
         figure.add_box(
             x=_wrapped(rows.variant, 14),
-            y=rows.ssl_performance,
+            y=rows.gain,
             boxpoints="all",
             pointpos=0,
             marker_size=4,
@@ -104,7 +108,7 @@ def lines(along: pd.DataFrame) -> go.Figure:
             trace["name"] = f"{trace['name']} {literal(variant)}".strip()
             figure.add_scatter(
                 x=rows[setting],
-                y=rows.ssl_performance,
+                y=rows.gain,
                 error_y=gain_whiskers(rows),
                 mode="lines+markers",
                 line_dash=dash,
@@ -138,9 +142,7 @@ def bars(title: str, flips: pd.DataFrame) -> go.Figure:
     height = 130 + 40 * flips.change.nunique()
     figure = new_figure(title, "gain", "", height, barmode="group", yaxis_autorange="reversed")
     for rows, trace in by_model(flips):
-        figure.add_bar(
-            y=_wrapped(rows.change, 22), x=rows.ssl_performance, error_x=gain_whiskers(rows), orientation="h", **trace
-        )
+        figure.add_bar(y=_wrapped(rows.change, 22), x=rows.gain, error_x=gain_whiskers(rows), orientation="h", **trace)
     return figure
 
 
@@ -152,7 +154,7 @@ def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> 
         coloraxis={"colorscale": DIVERGING, "cmin": -reach, "cmax": reach, "colorbar": {"thickness": 10}}
     )
     if on_a_grid:
-        cells = points.pivot(index=y, columns=x, values="ssl_performance")
+        cells = points.pivot(index=y, columns=x, values="gain")
         figure.add_heatmap(
             x=list(map(as_text, cells.columns)),
             y=list(map(as_text, cells.index)),
@@ -176,12 +178,12 @@ def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> 
         from scipy.interpolate import griddata
 
         ticks = np.linspace(scaled.min(0), scaled.max(0), CONTOUR_POINTS).T
-        between = griddata(scaled, points.ssl_performance, tuple(np.meshgrid(*ticks)), rescale=True)
+        between = griddata(scaled, points.gain, tuple(np.meshgrid(*ticks)), rescale=True)
         at_x, at_y = (10**values if log else values for values, log in zip(ticks, logs, strict=True))
         # plotly.js hangs when a contour and markers share one colour axis.
         scale = {"colorscale": DIVERGING, "zmin": -reach, "zmax": reach, "showscale": False}
         figure.add_contour(x=at_x, y=at_y, z=between, line_width=0, connectgaps=False, hoverinfo="skip", **scale)
-    marker = {"color": points.ssl_performance, "coloraxis": "coloraxis", "size": 8, "line": {"color": INK, "width": 1}}
+    marker = {"color": points.gain, "coloraxis": "coloraxis", "size": 8, "line": {"color": INK, "width": 1}}
     figure.add_scatter(
         x=points[x],
         y=points[y],

@@ -3,6 +3,7 @@
 import plotly.graph_objects as go
 
 from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.standings import ranked_by
 from tune_ssl.errors import InputError
 from tune_ssl.reporting.page import gain_figures, search_figures
 from tune_ssl.reporting.page.style import by_model
@@ -13,7 +14,10 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
     compared, views = study.comparisons, study.views
     drawn: dict[str, go.Figure] = {}
     if len(compared):
-        drawn |= {"gains": gain_figures.intervals(compared), "losses": gain_figures.losses(compared, study.reference)}
+        drawn["gains"] = gain_figures.intervals(compared, study.metric)
+        drawn["losses"] = gain_figures.both_arms(compared, study.reference, study.metric)
+    if len(study.calibration):
+        drawn["calibration"] = search_figures.calibration(study.calibration)
     if "spread" in views:
         drawn["spread"] = gain_figures.boxes(views["spread"])
     drawn |= {name: gain_figures.lines(view) for name, view in views.items() if name.startswith("along_")}
@@ -25,11 +29,11 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
     if len(study.importance):
         drawn["importance"] = gain_figures.importance(study.importance)
     if len(compared) > 2:
-        drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], study.description["objective"])
+        drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], ranked_by(study))
     if "rungs" in views:
         drawn["rungs"] = search_figures.rungs(views["rungs"])
     if "surface" in views:
-        reach, on_a_grid = views["surface"].ssl_performance.abs().max() or 1, study.description["algorithm"] == "grid"
+        reach, on_a_grid = views["surface"].gain.abs().max() or 1, study.description["algorithm"] == "grid"
         for points, _ in by_model(views["surface"]):
             model = points.model.iloc[0]
             drawn[f"surface_{model}"] = gain_figures.surface(model, points, reach, on_a_grid)

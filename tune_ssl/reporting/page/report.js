@@ -2,10 +2,14 @@
 "use strict";
 
 const PAGE_ROWS = 25;
+const percent = (value) => (100 * value).toFixed(1);
 const FORMATS = {
   loss: (value) => value.toFixed(4),
   signed: (value) => (value > 0 ? "+" : "") + value.toFixed(4),
-  percent: (value) => (100 * value).toFixed(1) + "%",
+  percent: (value) => percent(value) + "%",
+  points: (value) => (value > 0 ? "+" : "") + percent(value),
+  share: ([value, low, high]) =>
+    value === null ? "" : percent(value) + "%" + (low === null ? "" : ` (${percent(low)}–${percent(high)})`),
   times: (value) => value.toFixed(1) + "×",
   number: String,
 };
@@ -60,6 +64,7 @@ function fillCell(cell, text, format) {
 
 // Missing values go last in either direction, and text follows numbers.
 function compare(a, b, direction) {
+  if (Array.isArray(a)) return compare(a[0], b[0], direction);
   if (a === null || b === null) return (a === null) - (b === null);
   if (typeof a !== typeof b) return direction * (typeof a === "string" ? 1 : -1);
   return direction * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);

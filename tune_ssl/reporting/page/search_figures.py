@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tune_ssl.analysis.labels import as_text, in_words
-from tune_ssl.reporting.page.style import GAIN, INK, by_model, colour, literal, new_figure, spans_decades
+from tune_ssl.reporting.page.style import GAIN, INK, by_model, colour, literal, new_figure, spans_decades, whiskers
 
 CURVE_COLUMNS = {"train_loss": ("training", "dot"), "validation_loss": ("validation", "solid")}
 STAGE_TITLES = {"supervised": "Supervised", "pretrain": "Pretraining", "finetune": "Fine-tuning"}
@@ -20,7 +20,7 @@ def _joined(rows: np.ndarray) -> list[Any]:
 
 def parallel_coordinates(compared: pd.DataFrame, settings: list[str]) -> go.Figure:
     """Drawn as plain lines, since plotly's own kind needs WebGL and can't colour by model."""
-    columns = [*settings, "ssl_performance"]
+    columns = [*settings, "gain"]
     figure = new_figure("Settings and gain, a line for each configuration", "", "", 420)
     heights, labels = {}, []
     for place, name in enumerate(columns):
@@ -94,9 +94,18 @@ def rungs(view: pd.DataFrame) -> go.Figure:
     figure.update_xaxes(type="log", tickvals=sorted(set(view.pretrain_epochs))[:12])
     for rows, trace in by_model(view):
         each = rows.groupby("configuration_id")
-        x, y = (_joined(each[name].agg(list).to_numpy()) for name in ("pretrain_epochs", "ssl_performance"))
+        x, y = (_joined(each[name].agg(list).to_numpy()) for name in ("pretrain_epochs", "gain"))
         figure.add_scatter(x=x, y=y, mode="lines+markers", line_width=1, opacity=0.75, **trace)
     return figure
+
+
+def calibration(bins: pd.DataFrame) -> go.Figure:
+    share = {"range": [-0.02, 1.02], "tickformat": ".0%"}
+    figure = new_figure("Calibration of the best classifier", "probability that it gives", "accuracy", showlegend=False)
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": "#9aa5b1", "width": 1}, hoverinfo="skip")
+    error = whiskers(bins.accuracy, bins.accuracy_low, bins.accuracy_high)
+    figure.add_scatter(x=bins.probability, y=bins.accuracy, error_y=error, mode="markers", marker_color=INK, name="")
+    return figure.update_layout(xaxis=share, yaxis=share)
 
 
 def curves(stage: str, epochs: pd.DataFrame, model: str) -> go.Figure:

@@ -14,7 +14,7 @@ _PALETTE = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#
 _COLOURS = dict(zip(MODELS, itertools.cycle(_PALETTE)))
 INK, FAINT = "#1f2933", "#e4e7eb"
 DIVERGING = [[0, "#b35806"], [0.5, "#f7f7f7"], [1, "#542788"]]
-GAIN = "Gain (supervised loss less SSL loss)"
+GAIN = "Gain from pretraining"
 
 _AXIS = {
     "gridcolor": FAINT,
@@ -70,7 +70,7 @@ def whiskers(value: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, Any
 
 
 def gain_whiskers(rows: pd.DataFrame) -> dict[str, Any]:
-    return whiskers(rows.ssl_performance, rows.gain_low, rows.gain_high)
+    return whiskers(rows.gain, rows.gain_low, rows.gain_high)
 
 
 def spans_decades(values: pd.Series) -> bool:

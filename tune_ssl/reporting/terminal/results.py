@@ -12,8 +12,9 @@ from rich.table import Table
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.findings import findings
 from tune_ssl.analysis.hypotheses import NOT_TESTED
+from tune_ssl.analysis.standings import ranked_by
 from tune_ssl.storage.schema import LOG_FILE, REPORT_FILE
-from tune_ssl.wording import printable, with_interval
+from tune_ssl.wording import metric_name, printable, score_text, with_interval
 
 TABLE_ROWS = 20
 
@@ -21,10 +22,10 @@ TABLE_ROWS = 20
 def print_results(out: Console, study: Analysis) -> None:
     compared = study.comparisons
     if len(compared):
-        out.print(printable(f"\nValidation loss, mean over seeds ({study.caption})"))
-        out.print(_table(compared.head(TABLE_ROWS)), soft_wrap=False)
+        out.print(printable(f"\nValidation {metric_name(study.metric)}, mean over seeds ({study.caption})"))
+        out.print(_table(compared.head(TABLE_ROWS), study.metric), soft_wrap=False)
         if len(compared) > TABLE_ROWS:
-            out.print(f"The best {TABLE_ROWS} of {len(compared):,} by {study.description['objective']}.")
+            out.print(f"The best {TABLE_ROWS} of {len(compared):,} by {ranked_by(study)}.")
     out.print()
     print_findings(out, study)
     for status, trials in study.trials.dropna(subset="error").groupby("status"):
@@ -49,14 +50,15 @@ def print_findings(out: Console, study: Analysis) -> None:
     out.print()
 
 
-def _table(compared: pd.DataFrame) -> Table:
+def _table(compared: pd.DataFrame, metric: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("configuration", overflow="fold")
     for name in "supervised", "SSL", "gain", "±95%":
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("verdict", no_wrap=True)
+    scale, digits = (1, 3) if metric == "loss" else (100, 1)
     for row in compared.itertuples():
-        margin = "" if math.isnan(row.gain_low) else f"{row.gain_high - row.ssl_performance:.3f}"
-        numbers = f"{row.supervised_loss:.3f}", f"{row.ssl_loss:.3f}", f"{row.ssl_performance:+.3f}", margin
-        table.add_row(printable(row.configuration), *numbers, row.verdict)
+        margin = "" if math.isnan(row.gain_low) else f"{scale * (row.gain_high - row.gain):.{digits}f}"
+        scores = (score_text(metric, getattr(row, f"{arm}_{metric}")) for arm in ("supervised", "ssl"))
+        table.add_row(printable(row.configuration), *scores, f"{scale * row.gain:+.{digits}f}", margin, row.verdict)
     return table

@@ -6,7 +6,7 @@ from typing import Any
 from tune_ssl.storage.reader import caption
 from tune_ssl.storage.schema import SCORES, STATUSES
 from tune_ssl.tuning.planning import Plan
-from tune_ssl.wording import count, duration, printable, size
+from tune_ssl.wording import count, duration, gain_text, metric_name, printable, score_text, size
 
 LONG_ON_A_CPU = 12 * 3600
 
@@ -32,6 +32,8 @@ def plan_text(plan: Plan) -> str:
 
 def data_text(data: Mapping[str, Any]) -> str:
     splits = ", ".join(f"{rows:,} {name}" for name, rows in data["splits"].items() if rows)
+    if data["folds"]:
+        splits = splits.replace("validation", f"of them scored in {data['folds']} folds")
     windows = ", ".join(f"{rows:,} {name}" for name, rows in data["windows"].items())
     fewest, most = data["class_sizes"]
     lines = [
@@ -78,11 +80,15 @@ def status_text(status: Mapping[str, Any]) -> str:
     ]
     if best := status["best"]:
         settings = (
-            f"{name}={value}" for name, value in best.items() if name not in ("configuration_id", "seeds", *SCORES)
+            f"{name}={value}"
+            for name, value in best.items()
+            if name not in ("configuration_id", "seeds", "gain", *SCORES)
         )
+        metric = status["metric"]
+        supervised, ssl = (score_text(metric, best[f"{arm}_{metric}"]) for arm in ("supervised", "ssl"))
         lines += [
-            f"Best by {status['objective']}: {' '.join(settings)}",
-            f"  supervised loss {best['supervised_loss']:.4f}, SSL loss {best['ssl_loss']:.4f}, "
-            f"gain {best['ssl_performance']:+.4f}, over {count(best['seeds'], 'seed')}",
+            f"Best by {status['objective'].replace('ssl_performance', 'gain')}: {' '.join(settings)}",
+            f"  supervised {metric_name(metric)} {supervised}, SSL {ssl}, gain {gain_text(metric, best['gain'])}, "
+            f"over {count(best['seeds'], 'seed')}",
         ]
     return printable("\n".join(lines))

@@ -1,0 +1,1 @@
+"""Scores and their intervals, from a classifier's predictions. Nothing here needs torch or Ray."""
