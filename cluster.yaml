@@ -49,7 +49,7 @@ rsync_filter: [.gitignore]
 
 setup_commands:
   - test -x ~/venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/venv)
-  - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster,transformers]'
+  - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster]'
   # Ray posts a record to its makers even with usage reports off, so that goes to a closed local port.
   # The memory settings are those that a private Ray gives its workers.
   - >-

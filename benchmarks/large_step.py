@@ -14,8 +14,8 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of
 from tune_ssl.stages.timing import step_seconds
-from tune_ssl.stages.trials import arms_of
 from tune_ssl.training.hardware import detect
 
 WINDOWS = 500_000

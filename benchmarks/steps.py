@@ -18,9 +18,9 @@ from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Dataset, Datasets
 from tune_ssl.spec.catalog import MODELS, PRETEXTS
 from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of
 from tune_ssl.stages.stage import Stage
 from tune_ssl.stages.timing import step_seconds, typical_rows
-from tune_ssl.stages.trials import arms_of
 from tune_ssl.training.hardware import detect
 from tune_ssl.training.loaders import BatchLoader
 

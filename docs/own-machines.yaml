@@ -20,7 +20,7 @@ rsync_filter: [.gitignore]
 
 setup_commands:
   - test -x ~/venv/bin/pip || python3 -m venv ~/venv
-  - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster,transformers]'
+  - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster]'
   - >-
     echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token
     RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/

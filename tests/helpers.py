@@ -15,10 +15,11 @@ import pandas as pd
 from tune_ssl.cli.main import main
 from tune_ssl.spec.catalog import MODELS
 from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of, stages_of
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.runner import TrialRunner
 from tune_ssl.stages.stage import WEIGHTS
-from tune_ssl.stages.trials import TrialGroup, TrialResult, arms_of, stages_of
+from tune_ssl.stages.trials import TrialGroup, TrialResult
 from tune_ssl.training.config import Hardware
 from tune_ssl.training.executors import open_executor
 from tune_ssl.training.loop import Training

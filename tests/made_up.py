@@ -28,7 +28,7 @@ def history(lowest, epochs, seconds=1.0):
 
 
 def _writer(space, folder, samples, splits, trials=0, metric="loss", **data):
-    fingerprints = {"validation": {"rows": len(splits) or 1, "hash": "0"}}
+    fingerprints = {"validation": {"rows": int((splits.split == "validation").sum()) or 1, "hash": "0"}}
     description = {
         "name": space.name,
         "commands": [f"tune-ssl search --space {space.name} --seeds 1 --set lr=1"],

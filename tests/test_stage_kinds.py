@@ -9,8 +9,9 @@ from tests.helpers import CPU, TINY
 from tune_ssl.corpus.examples import Examples, Split, padded
 from tune_ssl.models.classifier import Classifier
 from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.kinds import Classification
 from tune_ssl.stages.runner import TrialRunner
-from tune_ssl.stages.stage import WEIGHTS, Classification
+from tune_ssl.stages.stage import WEIGHTS
 from tune_ssl.stages.tasks import build_encoder
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
 from tune_ssl.training.loaders import BatchLoader

@@ -46,6 +46,7 @@ class Analysis(ScoredResults):
             str(verdict(self.metric, value, gain.low > 0 or gain.high < 0, *other)) if noise.seeds > 1 else ONE_SEED
         )
         row |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high, "verdict": judged}
+        row["baseline"] = pair["ssl"].condition.baseline
         return pd.DataFrame([row | {"seeds": noise.seeds}])
 
     @cached_property

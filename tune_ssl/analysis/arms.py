@@ -9,6 +9,8 @@ from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.storage.reader import Results
 from tune_ssl.storage.schema import ARMS
 
+CONDITIONS = ["labels", "batch", "baseline"]
+
 
 def labels_within(study: Results, budgets: pd.Series) -> pd.Series:
     """Budgets for a class, up to the rows that the largest class has. No budget is that too."""
@@ -20,12 +22,14 @@ def conditions(study: Results) -> pd.DataFrame:
     """For each configuration, what has to be equal before a lower loss means a better recipe.
 
     `labels` is the budget for a class. `batch` is what a `batch_means` score depends on, and 0 for the true mean.
+    `baseline` has to be equal too before the difference between two arms is a gain.
     """
     settings = settings_by_configuration(study)
     return pd.DataFrame(
         {
             "labels": labels_within(study, settings.labels_per_class),
             "batch": settings.batch_size.where(settings.validation_score == "batch_means", 0),
+            "baseline": settings.baseline,
         }
     )
 
@@ -46,7 +50,11 @@ def arm_scores(study: Results, arm: str) -> pd.DataFrame:
 
 
 def alike(scores: pd.DataFrame, condition: pd.Series) -> pd.DataFrame:
-    return scores[(scores.labels == condition.labels) & (scores.batch == condition.batch)]
+    return scores[(scores[CONDITIONS] == condition[CONDITIONS]).all(axis=1)]
+
+
+def ssl_seconds(table: pd.DataFrame) -> pd.Series:
+    return table.pretrain_seconds.fillna(0) + table.finetune_seconds + table.self_training_seconds.fillna(0)
 
 
 def pareto_front(study: Results) -> pd.DataFrame:
@@ -54,7 +62,7 @@ def pareto_front(study: Results) -> pd.DataFrame:
     trials, tables = study.trials, []
     seconds = {
         "supervised": trials.supervised_seconds,
-        "ssl": trials.pretrain_seconds.fillna(0) + trials.finetune_seconds,
+        "ssl": ssl_seconds(trials),
     }
     for arm in ARMS if pretrained(trials).any() else ["supervised"]:
         costs = finished(study, arm).assign(seconds=seconds[arm]).groupby("configuration_id")[["seconds", "parameters"]]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from tune_ssl.analysis.arms import ssl_seconds
 from tune_ssl.analysis.labels import configuration_names, pretrained, settings_by_configuration
 from tune_ssl.analysis.scored import ScoredResults, gains
 from tune_ssl.analysis.standings import completed, standings
@@ -51,6 +52,13 @@ def by_seed(study: Results, column: str = "gain") -> pd.DataFrame:
     return completed(study).pivot(index="configuration_id", columns="seed", values=column)
 
 
+def by_seed_over_one_baseline(study: Results) -> pd.DataFrame:
+    """`by_seed` for what pools gains, which have to be over one baseline. It takes that of most configurations."""
+    table = by_seed(study)
+    baselines = settings_by_configuration(study).baseline[table.index]
+    return table[(baselines == baselines.mode().min()).to_numpy(bool)] if len(table) else table
+
+
 def seeds_and_values(table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each row of `by_seed`: its configuration, and the seeds that it has with their values."""
     for name, row in zip(table.index, table.to_numpy(float), strict=True):
@@ -80,8 +88,7 @@ def _accuracy_intervals(study: ScoredResults, arm: str, table: pd.DataFrame) -> 
 def cost(study: Results) -> pd.DataFrame:
     """For each configuration, the mean seconds of a seed's training without pretraining and with it."""
     seconds = completed(study).groupby("configuration_id")[[f"{stage}_seconds" for stage in STAGES]].mean()
-    with_pretraining = seconds.pretrain_seconds.fillna(0) + seconds.finetune_seconds
-    table = pd.DataFrame({"seconds_without": seconds.supervised_seconds, "seconds_with": with_pretraining})
+    table = pd.DataFrame({"seconds_without": seconds.supervised_seconds, "seconds_with": ssl_seconds(seconds)})
     return table.assign(ratio=table.seconds_with / table.seconds_without)
 
 

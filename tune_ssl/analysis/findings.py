@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
+
 from tune_ssl.analysis.advice import with_seeds
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.arms import alike, arm_scores, conditions
 from tune_ssl.analysis.comparisons import number_compared
+from tune_ssl.analysis.labels import baseline_in_words, method_name
 from tune_ssl.analysis.scored import lead
 from tune_ssl.analysis.standings import completed
 from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, HELPS, HURTS, MIXED, ONE_SEED, counterpart
@@ -51,8 +54,14 @@ def findings(study: Analysis) -> list[str]:
 
 def _answer(study: Analysis) -> list[str]:
     judged, metric = study.comparisons[study.comparisons.verdict != CONTROL], study.metric
-    top = judged.loc[judged.gain.idxmax()]
-    answer = [f"{_verdicts(study)} {_grounds(study)}", _largest(metric, top)]
+    # The best SSL arm's baseline comes first, and only its gains compete for the largest.
+    leading = study.tuned_pair["ssl"].condition.baseline
+    groups = sorted((rows for _, rows in judged.groupby("baseline")), key=lambda rows: rows.baseline.iloc[0] != leading)
+    top = groups[0].loc[groups[0].gain.idxmax()]
+    answer = [
+        " ".join([*(_verdicts(study, rows) for rows in groups), _grounds(study)]),
+        _largest(metric, top, len(groups)),
+    ]
     if len(study.distinct) > 1:
         rivals = alike(arm_scores(study, "supervised"), conditions(study).loc[top.name])
         by_tuning = lead(metric, best_first(rivals, metric)[metric].iloc[0], top[f"supervised_{metric}"])
@@ -66,21 +75,24 @@ def _answer(study: Analysis) -> list[str]:
     return answer
 
 
-def _verdicts(study: Analysis) -> str:
-    compared, metric = study.comparisons[study.comparisons.verdict != CONTROL], study.metric
-    judged = compared.verdict[compared.verdict != ONE_SEED]
+def _verdicts(study: Analysis, compared: pd.DataFrame) -> str:
+    """Of configurations with one baseline."""
+    judged, metric = compared.verdict[compared.verdict != ONE_SEED], study.metric
+    method, against = method_name(study, compared.index), f"against {baseline_in_words(compared.baseline.iloc[0])}"
     if judged.empty:
         return (
-            f"With one seed there is no verdict: the gain is above zero in {(compared.gain > 0).sum():,} of "
+            f"With one seed there is no verdict: {against}, the gain is above zero in {(compared.gain > 0).sum():,} of "
             f"{count(len(compared), 'configuration')}, but it may be noise."
         )
     if len(compared) == 1:
         only = {HELPS: HELPS, HURTS: HURTS, MIXED: disagreement(metric, compared.gain.iloc[0])}.get(judged.iloc[0])
-        return f"Pretraining {only}." if only else "The effect of pretraining can't be told from noise."
+        unclear_one = f"The effect of {method} can't be told from noise, {against}."
+        return f"{method.capitalize()} {only}, {against}." if only else unclear_one
     helps, hurts, unclear = (int((judged == verdict).sum()) for verdict in (HELPS, HURTS, CANT_TELL))
     mixed = compared.gain[compared.verdict == MIXED].map(lambda gain: disagreement(metric, gain)).value_counts()
     return (
-        f"Pretraining helps in {helps:,} of {count(len(judged), 'configuration')} and hurts in {hurts:,}; "
+        f"{method.capitalize()} helps in {helps:,} of {count(len(judged), 'configuration')} and hurts in {hurts:,}, "
+        f"{against}; "
         + "".join(f"in {number:,} it {what}; " for what, number in mixed.items())
         + f"{unclear:,} can't be told from noise, after correcting for {count(number_compared(study), 'comparison')}."
     )
@@ -95,7 +107,7 @@ def _grounds(study: Analysis) -> str:
     return f"This rests on the {metric_name(study.metric)} of {study.scored_texts_in_words}, {counted}"
 
 
-def _largest(metric: str, top: Any) -> str:
+def _largest(metric: str, top: Any, baselines: int) -> str:
     def shown(arm: str, score: str) -> str:
         ends = (top.get(f"{arm}_{score}_{end}", math.nan) for end in ("low", "high"))
         return score_text(score, top[f"{arm}_{score}"], *ends)
@@ -103,9 +115,10 @@ def _largest(metric: str, top: Any) -> str:
     first, second = (
         f"from {shown('supervised', score)} to {shown('ssl', score)}" for score in (metric, counterpart(metric))
     )
+    over = f" over {baseline_in_words(top.baseline)}" * (baselines > 1)
     return (
-        f"The largest gain is {gain_text(metric, top.gain, top.gain_low, top.gain_high)}, for {top.configuration}: "
-        f"the {metric_name(metric)} goes {first}, and the {counterpart(metric)} {second}."
+        f"The largest gain{over} is {gain_text(metric, top.gain, top.gain_low, top.gain_high)}, for "
+        f"{top.configuration}: the {metric_name(metric)} goes {first}, and the {counterpart(metric)} {second}."
     )
 
 
@@ -137,7 +150,8 @@ def _what_would_settle(study: Analysis) -> Iterator[str]:
 def _cost(study: Analysis) -> Iterator[str]:
     for cost in study.cost[study.cost.index == study.tuned_pair["ssl"].id].itertuples():
         yield (
-            f"The best SSL configuration trains in {duration(cost.seconds_with)} with pretraining and "
+            f"The best SSL configuration trains in {duration(cost.seconds_with)} with "
+            f"{method_name(study, [cost.Index])} and "
             f"{duration(cost.seconds_without)} without, {cost.ratio:.1f} times as long."
         )
 

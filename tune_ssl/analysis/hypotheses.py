@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.comparisons import by_seed
+from tune_ssl.analysis.comparisons import by_seed_over_one_baseline
 from tune_ssl.analysis.importance import Importance
 from tune_ssl.analysis.labels import HYPERPARAMETERS, in_words, settings_by_configuration
 from tune_ssl.analysis.scored import ScoredResults
@@ -52,7 +52,7 @@ def hypotheses(study: ScoredResults, importance: Importance) -> pd.DataFrame:
 
 class _Cells:
     def __init__(self, study: ScoredResults):
-        gains = by_seed(study)
+        gains = by_seed_over_one_baseline(study)
         self.gains = gains.to_numpy()
         self.settings = settings_by_configuration(study).loc[gains.index].reset_index(drop=True)
         self._study, self._names, self._seeds = study, gains.index, gains.columns

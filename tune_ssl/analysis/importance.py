@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.comparisons import by_seed, seeds_and_values
+from tune_ssl.analysis.comparisons import by_seed_over_one_baseline, seeds_and_values
 from tune_ssl.analysis.labels import HYPERPARAMETERS, settings_by_configuration
 from tune_ssl.analysis.scored import ScoredResults
 from tune_ssl.scoring.intervals import Estimate, Noise, in_blocks, jackknife_variance
@@ -56,7 +56,7 @@ NONE = Importance("", pd.Series(dtype=float), pd.DataFrame())
 
 
 def importance(study: ScoredResults) -> Importance:
-    gains = by_seed(study)
+    gains = by_seed_over_one_baseline(study)
     factors = _factors(settings_by_configuration(study).loc[gains.index, study.varied])
     if factors.shape[1] == 0:
         return NONE

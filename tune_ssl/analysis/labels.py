@@ -1,6 +1,6 @@
 """Short names for configurations, and plain words for settings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -27,6 +27,7 @@ _WORDS = {
     "pretrain_lr": "pretraining's learning rate",
     "pretrain_epochs": "pretraining epochs",
     "pretrain_batch_size": "pretraining's batch size",
+    "self_training": "rounds of self-training",
     "ssl_macro_f1": "SSL macro-F1",
     "ssl_loss": "SSL loss",
     "ssl_accuracy": "SSL accuracy",
@@ -47,8 +48,21 @@ def settings_by_configuration(study: Results) -> pd.DataFrame:
 
 
 def pretrained(settings: pd.DataFrame) -> pd.Series:
-    """Here, or by someone else."""
-    return (settings.pretrain_epochs > 0) | settings.pretrained.notna() | settings.vectors.notna()
+    """Whether the SSL arm has learned from any unlabeled text that its baseline has not: here, or by someone else."""
+    has_start = (settings.pretrained.notna() | settings.vectors.notna()) & (settings.baseline == "random")
+    return ((settings.pretrain_epochs > 0) | (settings.self_training > 0) | has_start).astype(bool)
+
+
+def method_name(study: Results, configurations: Iterable[str]) -> str:
+    """What these configurations' SSL arms add to their baselines."""
+    settings = settings_by_configuration(study).loc[list(configurations)]
+    if not settings.self_training.any():
+        return "pretraining"
+    return "unlabeled text" if pretrained(settings.assign(self_training=0)).any() else "self-training"
+
+
+def baseline_in_words(baseline: str) -> str:
+    return "the same published start" if baseline == "published" else "random weights"
 
 
 def configuration_names(study: Results) -> pd.Series:
@@ -62,7 +76,9 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     nothing in that trial, or in a study of many settings has its default.
     """
     settings = settings_by_configuration(study)
-    shown = [name for name in dict.fromkeys([*_ALWAYS_SHOWN, *study.varied]) if name not in ("model", *without)]
+    shown = [
+        name for name in dict.fromkeys([*_ALWAYS_SHOWN, *study.varied]) if name not in ("model", "baseline", *without)
+    ]
 
     def sized(values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: shrink(key, value) if study.description["quick"] else value for key, value in values.items()}
@@ -81,7 +97,10 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
         if pd.notna(row["preset"]):
             parts = {key: DEFAULTS[key] for each in PRESETS.values() for key in each}
             implied = implied | parts | PRESETS[row["preset"]]
-        idle = unread(settings_of({**row, "seed": 0}))
+        idle = unread(own := settings_of({**row, "seed": 0}))
+        # The name gives the baseline exactly where it is not the one that the other settings imply.
+        is_implied = own.replace(baseline=None).shares_start == own.shares_start
+        start += [] if is_implied else [f"baseline={row['baseline']}"]
         listed = (key for key in shown if key not in implied or as_text(row[key]) != as_text(implied[key]))
         return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed if key not in idle)])
 

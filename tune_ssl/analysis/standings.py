@@ -24,7 +24,7 @@ def ranked_by(study: Results) -> str:
 def standings(study: Results) -> pd.DataFrame:
     """For each configuration, the means over its completed seeds, best first by the study's objective."""
     trials = completed(study).groupby("configuration_id", sort=True)
-    table = trials[list(dict.fromkeys(["model", *study.varied]))].first()
+    table = trials[list(dict.fromkeys(["model", "baseline", *study.varied]))].first()
     table["seeds"] = trials.size()
     table[[*SCORES, "gain"]] = trials[[*SCORES, "gain"]].mean()
     return table.sort_values(ranked_by(study), ascending=ranked_by(study) == "ssl_loss", kind="stable")

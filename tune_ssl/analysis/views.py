@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tune_ssl.analysis.arms import arm_scores, labels_within
+from tune_ssl.analysis.comparisons import by_seed_over_one_baseline
 from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.scored import gains
 from tune_ssl.analysis.standings import completed, ranked_by
@@ -46,7 +47,12 @@ def along(study: Results, compared: pd.DataFrame, setting: str) -> pd.DataFrame:
 
 def label_worth(study: Results) -> pd.DataFrame:
     """For each label budget, each arm's best accuracy, and the budget that the supervised arm needs to match."""
-    best = {f"{arm}_accuracy": arm_scores(study, arm).groupby("labels").accuracy.max() for arm in reversed(ARMS)}
+    scores = {arm: arm_scores(study, arm) for arm in reversed(ARMS)}
+    baseline = scores["ssl"].sort_values("accuracy").baseline.tail(1)
+    best = {
+        f"{arm}_accuracy": rows[rows.baseline.isin(baseline)].groupby("labels").accuracy.max()
+        for arm, rows in scores.items()
+    }
     table = pd.DataFrame(best).drop(math.inf, errors="ignore").dropna(subset="supervised_accuracy").sort_index()
     if len(table) < 2:
         return pd.DataFrame()
@@ -97,6 +103,7 @@ def surface(study: Results, compared: pd.DataFrame, importance: pd.DataFrame) ->
         settings = [name for name in settings if compared[name].dtype != "string" and compared[name].notna().all()][:2]
     if len(settings) != 2:
         return pd.DataFrame()
+    compared = compared.loc[by_seed_over_one_baseline(study).index]
     return compared.groupby(["model", *settings], as_index=False, dropna=False).gain.mean()
 
 

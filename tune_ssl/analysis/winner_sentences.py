@@ -7,7 +7,7 @@ import pandas as pd
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.arms import alike, arm_scores, conditions, labels_within
 from tune_ssl.analysis.confirmation import Confirmation
-from tune_ssl.analysis.labels import pretrained, settings_by_configuration
+from tune_ssl.analysis.labels import baseline_in_words, method_name, pretrained, settings_by_configuration
 from tune_ssl.analysis.verdicts import CANT_TELL, MIXED, counterpart, verdict
 from tune_ssl.analysis.winners import Winner, gap
 from tune_ssl.scoring.intervals import Estimate
@@ -30,7 +30,10 @@ def winner_name(study: Analysis, winner: Winner) -> str:
 
 def tuned_sentence(study: Analysis) -> str:
     metric, tuned, pair = study.metric, study.tuned_gain.iloc[0], study.tuned_pair
-    scope = "With the same labels and score, the" if len(conditions(study).drop_duplicates()) > 1 else "The"
+    differing = conditions(study).nunique() > 1
+    scope = "With the same labels and score, the" if differing.labels or differing.batch else "The"
+    over = f" over {baseline_in_words(tuned.baseline)}" * bool(differing.baseline)
+    method = method_name(study, [tuned.ssl_id])
     ssl_configuration = "the same configuration" if tuned.ssl_id == tuned.supervised_id else tuned.ssl_configuration
     scores = {arm: score_text(metric, *winner.scores[metric]) for arm, winner in pair.items()}
     picked = (
@@ -39,10 +42,10 @@ def tuned_sentence(study: Analysis) -> str:
         else "Both were picked on validation data, which flatters them."
     )
     return (
-        f"{scope} tuned gain is {gain_text(metric, tuned.gain, tuned.gain_low, tuned.gain_high)}: the best supervised "
-        f"{metric_name(metric)} is {scores['supervised']}, for {tuned.supervised_configuration}, and the best with "
-        f"pretraining {scores['ssl']}, for {ssl_configuration}. {picked}"
-        + f" Between these two, pretraining {disagreement(metric, tuned.gain)}."
+        f"{scope} tuned gain{over} is {gain_text(metric, tuned.gain, tuned.gain_low, tuned.gain_high)}: the best "
+        f"supervised {metric_name(metric)} is {scores['supervised']}, for {tuned.supervised_configuration}, and the "
+        f"best with {method} {scores['ssl']}, for {ssl_configuration}. {picked}"
+        + f" Between these two, {method} {disagreement(metric, tuned.gain)}."
         * (tuned.verdict == MIXED)
     )
 
@@ -108,8 +111,9 @@ def confirmation_sentence(study: Analysis) -> str:
     gains = {each: noise.around(value) for each, (value, noise) in gaps.items()}
     gain = gains[metric]
     judged = str(verdict(metric, gain.value, gain.low > 0 or gain.high < 0, *gaps[counterpart(metric)]))
-    said = {CANT_TELL: "the arms can't be told apart", MIXED: f"pretraining {disagreement(metric, gain.value)}"}
-    answer = said.get(judged, f"pretraining {judged}") if len(found.seeds) > 1 else "there can be no verdict"
+    method, baseline = method_name(study, [found.winners["ssl"].id]), found.winners["ssl"].condition.baseline
+    said = {CANT_TELL: "the arms can't be told apart", MIXED: f"{method} {disagreement(metric, gain.value)}"}
+    answer = said.get(judged, f"{method} {judged}") if len(found.seeds) > 1 else "there can be no verdict"
     changes = (
         f"{metric_name(each)} goes from {score_text(each, *found.score('supervised', each))} to "
         f"{score_text(each, *found.score('ssl', each))}, a gain of {gain_text(each, *gains[each])}"
@@ -117,7 +121,7 @@ def confirmation_sentence(study: Analysis) -> str:
     )
     texts = f"{found.texts:,} test texts" if found.split == "test" else f"the same {found.texts:,} validation texts"
     sentences = [
-        f"On {count(len(found.seeds), 'new seed')} and {texts}, {answer}.",
+        f"On {count(len(found.seeds), 'new seed')} and {texts}, {answer}, against {baseline_in_words(baseline)}.",
         *(f"The {each}." for each in changes),
     ]
     if REFERENCE in found.winners:

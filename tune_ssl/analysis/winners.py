@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tune_ssl.analysis.arms import alike, arm_scores, finished, labels_within
+from tune_ssl.analysis.arms import CONDITIONS, alike, arm_scores, finished, labels_within
 from tune_ssl.analysis.scored import ScoredResults, lead
 from tune_ssl.scoring.intervals import Estimate, Noise, in_blocks, score_estimate
 from tune_ssl.scoring.metrics import METRIC_SIGNS
-from tune_ssl.scoring.selection import CANDIDATES, optimism
+from tune_ssl.scoring.selection import CANDIDATES, RIVALS, optimism, own_seed_spread
 from tune_ssl.storage.reader import best_first
 from tune_ssl.storage.schema import REFERENCE
 
@@ -55,7 +55,7 @@ def best_of(study: ScoredResults, arm: str, scores: pd.DataFrame) -> Winner:
         noise = Noise.of(values.to_numpy(), study.deviations(name, arm, str(metric), by_seed.index))
         value = np.clip(values.mean() - flattery[str(metric)], 0, None if metric == "loss" else 1)
         estimates[str(metric)] = score_estimate(str(metric), value, noise)
-    return Winner(arm, name, len(scores), best.iloc[0][["labels", "batch"]], by_seed, flattery, luck, estimates)
+    return Winner(arm, name, len(scores), best.iloc[0].reindex(CONDITIONS), by_seed, flattery, luck, estimates)
 
 
 def _runs(study: ScoredResults, arm: str, best: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -73,12 +73,14 @@ def _optimism(
     """For each metric: all of it, and the texts' part. A candidate's seeds are a source of noise of its own."""
     metrics, whole, of_texts = list(dict.fromkeys([study.metric, *METRIC_SIGNS])), [], []
     for metric in metrics:
-        texts, seeds = [], []
+        texts, interactions = [], []
         for name in best.index:
             deviations: Any = study.deviations(name, arm, metric, runs[name].index)
             texts.append(in_blocks(deviations.mean(0), TEXT_BLOCKS))
-            seeds.append(np.nan_to_num(Noise.of(runs[name][metric].to_numpy(), deviations).seed_effect) ** 0.5)
-        whole.append(np.hstack([METRIC_SIGNS[metric] * np.array(texts), np.diag(seeds)], dtype=np.float32))
+            interactions.append(Noise.of(runs[name][metric].to_numpy(), deviations).interaction)
+        by_seed = pd.DataFrame([runs[name][metric] for name in best.index[:RIVALS]])
+        seeds = own_seed_spread(by_seed.to_numpy(float), np.array(interactions[:RIVALS])) * np.eye(len(best))
+        whole.append(np.hstack([METRIC_SIGNS[metric] * np.array(texts), seeds], dtype=np.float32))
         of_texts.append(whole[-1] * (np.arange(whole[-1].shape[1]) < len(texts[0])))
     found = iter(optimism(METRIC_SIGNS[study.metric] * best[study.metric].to_numpy(), [*whole, *of_texts]))
     flattery, luck = ({metric: METRIC_SIGNS[metric] * next(found) for metric in metrics} for _ in range(2))
@@ -95,7 +97,7 @@ def reference_scores(study: ScoredResults) -> pd.DataFrame:
 def tuned_pair(study: ScoredResults) -> dict[str, Winner]:
     """The best SSL arm, and the best supervised one on its conditions; or nothing where no two can be compared."""
     supervised, ssl = arm_scores(study, "supervised"), arm_scores(study, "ssl")
-    matched = ssl.set_index(["labels", "batch"]).index.isin(supervised.set_index(["labels", "batch"]).index)
+    matched = ssl.set_index(CONDITIONS).index.isin(supervised.set_index(CONDITIONS).index)
     if not matched.any():
         return {}
     winner = best_of(study, "ssl", ssl[matched])

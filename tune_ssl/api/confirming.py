@@ -9,10 +9,11 @@ import pandas as pd
 from tune_ssl.analysis.winner_sentences import confirmation_sentence
 from tune_ssl.api.reading import report
 from tune_ssl.api.reopening import (
-    BEST_EPOCH,
+    best_epochs,
     cache_of,
     data_of,
     fit_reference,
+    open_reruns,
     open_searched,
     reference_row,
     reruns_of,
@@ -80,9 +81,9 @@ def confirm(
     with locked(source.location), displayed(quiet) as (display, out):
         state = SearchState(request, datasets, study_to_confirm=source)
         run_search(state, display)
-        rows, scorer = [], _Scorer(source, datasets, state.splits)
+        rows, scorer, reruns = [], _Scorer(source, datasets, state.splits), open_reruns(source)
         for arm, settings in chosen.items():
-            for rerun in reruns_of(source, settings, new_seeds).to_dict("records"):
+            for rerun in reruns_of(reruns, settings, new_seeds).to_dict("records"):
                 if rerun["status"] == "failed":
                     raise InputError(
                         f"Seed {rerun['seed']} of the {arm} arm failed: {rerun['error']} "
@@ -92,7 +93,7 @@ def confirm(
                 row |= {f"validation_{metric}": rerun[f"{arm}_{metric}"] for metric in METRIC_SIGNS}
                 if pd.notna(row["validation_loss"]):
                     trained = TrainedArm(settings.replace(seed=rerun["seed"]), arm, ran_on(rerun), stages, display.note)
-                    row |= scorer.add_arm(trained, rerun[BEST_EPOCH[arm]])
+                    row |= scorer.add_arm(trained, best_epochs(reruns, [rerun["trial_id"]]))
                 rows.append(row)
         scorer.add_reference()
         scorer.save(rows)
@@ -111,13 +112,13 @@ class _Scorer:
         # No one network has all of a cross-validation's labels, so the test texts get one that has.
         self._unfolded = datasets.of(self._corpus.with_all_labels()) if self._corpus.fold_sizes else None
 
-    def add_arm(self, trained: TrainedArm, best_epoch: int) -> dict[str, float]:
+    def add_arm(self, trained: TrainedArm, epochs: dict[str, int]) -> dict[str, float]:
         """Return its test scores, if there are test texts."""
         if self._split == "validation":
             made = trained.predictions(self._datasets)
         else:
             made = self._test(
-                trained.model(self._unfolded, best_epoch) if self._unfolded else trained.model(self._datasets)
+                trained.model(self._unfolded, epochs) if self._unfolded else trained.model(self._datasets)
             )
         self._blocks[str(trained.settings.seed), trained.arm] = self._files.as_block(made, self._split)
         return {f"test_{metric}": made.score(metric) for metric in METRIC_SIGNS if self._split == "test"}

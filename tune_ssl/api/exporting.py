@@ -12,11 +12,12 @@ from tune_ssl.analysis.confirmation import Confirmation
 from tune_ssl.analysis.winner_sentences import winner_name
 from tune_ssl.analysis.winners import Winner
 from tune_ssl.api.reopening import (
-    BEST_EPOCH,
+    best_epochs,
     binding,
     cache_of,
     data_of,
     fit_reference,
+    open_reruns,
     open_searched,
     reference_row,
     reruns_of,
@@ -128,8 +129,9 @@ def _network(
 ) -> _Fitted:
     """With its best seed. On more labels than the search's, it runs for the median of its seeds' best epochs."""
     arm, metric = winner.arm, study.metric
+    results = open_reruns(study) if _is_confirmed(study, winner) else study
     if _is_confirmed(study, winner):
-        trials = reruns_of(study, settings, study.confirmed.seed.tolist())
+        trials = reruns_of(results, settings, study.confirmed.seed.tolist())
     else:
         trials = study.trials[study.trials.configuration_id == winner.id]
     if (trials := trials.dropna(subset=f"{arm}_loss")).empty:
@@ -140,10 +142,13 @@ def _network(
     if corpus is datasets.corpus:
         model, temperatures = trained.model(datasets), trials.loc[[best.name], f"{arm}_temperature"]
     else:
-        epochs, temperatures = round(trials[BEST_EPOCH[arm]].median()), trials[f"{arm}_temperature"]
+        epochs, temperatures = best_epochs(results, trials.trial_id), trials[f"{arm}_temperature"]
         settings = settings.replace(labels_per_class=binding(settings.labels_per_class, datasets.corpus))
         model = replace(trained, settings=settings).model(datasets.of(corpus), epochs)
-        ran |= {"labels_per_class": settings.labels_per_class, "epochs": epochs, "patience": None}
+        ran |= {"labels_per_class": settings.labels_per_class, "patience": None}
+        ran["epochs_by_stage"] = {
+            name: each for name, each in epochs.items() if (name == "supervised") == (arm != "ssl")
+        }
     if study.has_predictions and temperatures.notna().any():
         temperature, validated = temperatures.median(), study.predictions_of(winner)
     else:

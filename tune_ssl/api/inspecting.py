@@ -9,7 +9,7 @@ from tune_ssl.corpus.dataset import Datasets, on_labeled_text
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.pretext_text import TooLittleText
 from tune_ssl.corpus.sources import load_corpus
-from tune_ssl.corpus.summary import missing_head, summarize
+from tune_ssl.corpus.summary import summarize
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.spec.settings import Settings, parse_value
 from tune_ssl.spec.space_files import built_in_spaces, load_space
@@ -32,7 +32,6 @@ def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None
         except TooLittleText as error:  # A first look at a few rows should still show how they were read.
             settings, notes = on_labeled_text(settings), [f"A search would stop here: {error}"]
     summary = summarize(datasets.corpus, datasets.for_settings(settings))
-    summary["notes"] += filter(None, [missing_head(settings, datasets.for_settings(settings))])
     return summary | ({"notes": summary["notes"] + notes, "windows": {}, "window_samples": []} if notes else {})
 
 

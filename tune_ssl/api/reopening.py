@@ -1,6 +1,6 @@
 """A study's data, winners and cache, found again for `confirm` and `export`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,6 @@ from tune_ssl.storage.writer import data_differences
 from tune_ssl.study import Study
 from tune_ssl.tuning.extending import check_code_version
 from tune_ssl.tuning.request import CACHE_NAME
-
-BEST_EPOCH = {"ssl": "finetune_best_epoch", "supervised": "supervised_best_epoch"}
 
 
 def open_searched(study: str | Path | Study) -> Study:
@@ -53,9 +51,19 @@ def data_of(study: Study, given: Mapping[str, Any]) -> tuple[DataOptions, Datase
     return options, Datasets(corpus, list(map(Path, study.description.get("folders", []))))
 
 
-def reruns_of(study: Study, settings: Settings, seeds: list[int]) -> pd.DataFrame:
+def best_epochs(study: Results, trial_ids: Iterable[str]) -> dict[str, int]:
+    """For each labeled stage, the median of these trials' best epochs."""
+    rows = study.epochs[study.epochs.trial_id.isin(list(trial_ids)) & ~study.epochs.stage.str.startswith("pretrain")]
+    best = rows.sort_values(["validation_loss", "epoch"]).drop_duplicates(["trial_id", "stage"])
+    return {str(stage): round(epochs.median()) for stage, epochs in best.groupby("stage").epoch}
+
+
+def open_reruns(study: Study) -> Results:
+    return Results.open(study.location / CONFIRMATION_FOLDER)
+
+
+def reruns_of(reruns: Results, settings: Settings, seeds: list[int]) -> pd.DataFrame:
     """The trials of `confirm` that train what these settings do."""
-    reruns = Results.open(study.location / CONFIRMATION_FOLDER)
     alike = reruns.trials.configuration_id.map(reruns.training_ids) == reruns.data_size.training_id(settings)
     return reruns.trials[alike & reruns.trials.seed.isin(seeds)].drop_duplicates("seed").sort_values("seed")
 

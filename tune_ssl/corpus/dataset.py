@@ -1,5 +1,7 @@
 """A corpus as token arrays, with the vocabulary that its pretext's text brings."""
 
+import functools
+import heapq
 import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from tune_ssl.corpus.copies import text_key
 from tune_ssl.corpus.corpus import Corpus
-from tune_ssl.corpus.examples import Examples, Split, padded
+from tune_ssl.corpus.examples import Examples, Split, distinct, padded
 from tune_ssl.corpus.pairs import PairSource
 from tune_ssl.corpus.pretext_text import TextSource, take
 from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
@@ -36,9 +39,11 @@ class Dataset:
     parts: Parts = field(default_factory=Parts)
     folds: tuple["Dataset", ...] = ()
     """Under cross-validation, what each fold trains and is scored on. The dataset itself trains on all the labels."""
+    to_guess: Split | None = None
+    """Whole unlabeled texts, for self-training. It validates on none of them."""
 
     def fingerprint_of(self, split: str) -> tuple[str, int]:
-        """The fingerprint of its `labeled` or `unlabeled` examples, and the number of folds that have their own."""
+        """The fingerprint of `labeled`, `unlabeled` or `to_guess`, and the number of folds that have their own."""
         marks = [getattr(fold, split).fingerprint for fold in self.folds]
         is_shared = all(getattr(fold, split) is getattr(self, split) for fold in self.folds)
         return (getattr(self, split).fingerprint, 1) if is_shared else (digest(marks), len(marks))
@@ -53,9 +58,20 @@ class Dataset:
         )
         return np.bincount(np.concatenate(tokens)).nonzero()[0]
 
+    @cached_property
+    def distinct_texts(self) -> dict[str, Split]:
+        """Of `labeled` and of `to_guess`, each different text of any fold once, in an order of their own."""
+        by_name = {name: [getattr(each, name) for each in self.folds or [self]] for name in ("labeled", "to_guess")}
+        return {
+            name: distinct({id(each): each for each in splits}.values())
+            for name, splits in by_name.items()
+            if splits[0]
+        }
+
     @property
     def name(self) -> str:
-        return digest(self.labeled.fingerprint, self.unlabeled.fingerprint, self.parts.fingerprint)
+        guessed = [self.fingerprint_of("to_guess")[0]] if self.to_guess else []
+        return digest(self.labeled.fingerprint, self.unlabeled.fingerprint, self.parts.fingerprint, *guessed)
 
 
 class _Tokenized:
@@ -84,6 +100,11 @@ def _key(settings: Settings, names: Sequence[str]) -> tuple[Any, ...]:
     return *(getattr(settings, name) for name in names), settings.pretext == "translate"
 
 
+def reads_windows(settings: Settings) -> bool:
+    """Whether a stage trains on them, or they decide the vocabulary."""
+    return settings.pretrains or not settings.pretrained
+
+
 def on_labeled_text(settings: Settings) -> Settings:
     """The settings with windows that any corpus has, for a dataset whose labeled part alone is wanted."""
     return settings.replace(pretext="masked", pretrain_on="labeled", pretext_size=None, pretext_split="windows")
@@ -92,7 +113,16 @@ def on_labeled_text(settings: Settings) -> Settings:
 class Datasets:
     """Prepares each dataset that a study's settings call for, once."""
 
-    SETTINGS = (*_ARRAYS, "pretext", "preset", "model", "vectors", "embedding_size")
+    SETTINGS = (
+        *_ARRAYS,
+        "pretext",
+        "preset",
+        "model",
+        "vectors",
+        "embedding_size",
+        "self_training",
+        "self_training_size",
+    )
     """The settings that can decide a dataset."""
 
     def __init__(self, corpus: Corpus, folders: Sequence[Path] = ()):
@@ -101,6 +131,7 @@ class Datasets:
         self._sources: dict[tuple[Any, ...], TextSource] = {}
         self._arrays: dict[tuple[Any, ...], Dataset] = {}
         self._whole: dict[tuple[Any, ...], Dataset] = {}
+        self._to_guess: dict[tuple[Any, ...], list[tuple[str, ...]]] = {}
 
     @cached_property
     def _apart(self) -> list["Datasets"]:
@@ -115,7 +146,12 @@ class Datasets:
     def _keeps_folds_apart(self, settings: Settings) -> bool:
         """Whether the windows hold labeled texts, which each fold may see only the training ones of."""
         reads_labeled = self.corpus.pretrains_on_train or settings.pretrain_on != "unlabeled"
-        return bool(self.corpus.fold_sizes) and reads_labeled and settings.pretext != "translate"
+        return (
+            bool(self.corpus.fold_sizes)
+            and reads_labeled
+            and settings.pretext != "translate"
+            and reads_windows(settings)
+        )
 
     def available(self, settings: Settings, at_most: int) -> tuple[int, str]:
         """How many examples there are to pretrain on in every fold, and what they are called."""
@@ -140,9 +176,8 @@ class Datasets:
         return self._sources[key]
 
     def for_settings(self, settings: Settings) -> Dataset:
-        if settings.pretrained and not settings.pretrains:
-            settings = on_labeled_text(settings)  # No stage reads the windows, and they don't decide this vocabulary.
-        if (whole := _key(settings, self.SETTINGS)) in self._whole:
+        settings = settings if reads_windows(settings) else on_labeled_text(settings)
+        if (whole := (*_key(settings, self.SETTINGS), reads_windows(settings))) in self._whole:
             return self._whole[whole]
         if self._keeps_folds_apart(settings):
             *folds, dataset = (each.for_settings(settings) for each in (*self._apart[1:], self._apart[0]))
@@ -153,8 +188,43 @@ class Datasets:
             words = [""] * len(SPECIAL_TOKENS) + dataset.vocabulary[len(SPECIAL_TOKENS) :]
             dataset = replace(dataset, parts=self.imports.parts(settings, words))
             folds = [replace(fold, parts=dataset.parts) for fold in dataset.folds]
+            if settings.self_training:
+                dataset, *folds = self._with_texts_to_guess([dataset, *folds], settings)
         self._whole[whole] = replace(dataset, folds=tuple(folds))
         return self._whole[whole]
+
+    def texts_to_guess(self, settings: Settings) -> list[tuple[str, ...]]:
+        """For all the labels and then for each fold: a fixed sample of the unlabeled texts, without those it learns."""
+        if (key := (settings.labels_per_class, settings.self_training_size)) not in self._to_guess:
+            corpora = [self.corpus.with_all_labels(), *self.corpus.folds] if self.corpus.fold_sizes else [self.corpus]
+            lists = {id(each.documents): each.documents for each in corpora}
+            most = key[1] + len(self.corpus.train)
+            shuffled = {
+                name: heapq.nsmallest(most, filter(str.strip, texts), text_key) for name, texts in lists.items()
+            }
+            self._to_guess[key] = []
+            for corpus in corpora:
+                labeled = set(corpus.train.limited(key[0]).texts)
+                others = (text for text in shuffled[id(corpus.documents)] if text not in labeled)
+                self._to_guess[key].append(tuple(itertools.islice(others, key[1])))
+        return self._to_guess[key]
+
+    def _with_texts_to_guess(self, datasets: list[Dataset], settings: Settings) -> list[Dataset]:
+        numbers = {word: number for number, word in enumerate(datasets[0].vocabulary)}
+        splitter, width = self.tokenized(settings).splitter, settings.max_length
+        width = width if settings.pretrained else min(width, datasets[0].width)
+
+        @functools.cache
+        def row(text: str) -> list[int]:
+            return [numbers.get(word, UNKNOWN) for word in splitter.tokens(text)[:width]]
+
+        @functools.cache
+        def split(texts: tuple[str, ...]) -> Split:
+            examples = Examples.unlabeled(padded(list(map(row, texts))))
+            return Split(examples, examples[:0], digest(examples.tokens.shape, examples.tokens.tobytes()))
+
+        samples = self.texts_to_guess(settings)
+        return [replace(each, to_guess=split(texts)) for each, texts in zip(datasets, samples, strict=True)]
 
     def fingerprints(self, settings: Settings) -> dict[str, str]:
         """The fingerprints of inputs that only some trials read, by the `setting=value` that names them."""

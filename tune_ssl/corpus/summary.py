@@ -8,8 +8,6 @@ from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.corpus.tokenizing import PAD, UNKNOWN
-from tune_ssl.imported.architecture import HEAD
-from tune_ssl.spec.settings import Settings
 from tune_ssl.wording import count
 
 SAMPLES = 3
@@ -24,19 +22,6 @@ def notes_on(corpus: Corpus, dataset: Dataset) -> list[str]:
             f"The file of vectors has {len(weights.arrays['words']):,} of the {len(dataset.vocabulary):,} words."
         )
     return notes
-
-
-def missing_head(settings: Settings, dataset: Dataset) -> str | None:
-    """That further pretraining can't start from a published head, if so."""
-    known, weights = dataset.parts.architecture, dataset.parts.weights
-    if not (known and weights and settings.pretrains):
-        return None
-    if settings.pretext == known.pretext and any(name.startswith(HEAD) for name in weights.arrays):
-        return None
-    return (
-        f"{settings.pretrained} has no head for pretext={settings.pretext}. Pretraining starts with an untrained one, "
-        "whose first steps can harm the encoder."
-    )
 
 
 def _longest(dataset: Dataset) -> int:

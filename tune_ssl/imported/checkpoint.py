@@ -9,26 +9,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer, normalizers
 
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest, file_digest
-from tune_ssl.imported.architecture import HEAD, MASKED_HEADS, Architecture, config_from, library
+from tune_ssl.imported import declarations
+from tune_ssl.imported.architecture import Architecture, config_from, library
 from tune_ssl.tables.hub import hub_obstacle
 
 FILES = (
     "config.json", "model*.safetensors", "model.safetensors.index.json", "tokenizer.json", "tokenizer_config.json",
-    "special_tokens_map.json", "added_tokens.json", "vocab.txt", "vocab.json", "merges.txt",
+    "special_tokens_map.json", "added_tokens.json", "vocab.txt", "vocab.json", "merges.txt", *declarations.FILES,
 )  # fmt: skip
 _ID = re.compile(r"((?:\w[\w.-]*/)?\w[\w.-]*)(?:@([\w./-]+))?")
 _POSITIONS_SKIPPED = 2
 """RoBERTa starts counting there."""
 
 
+class Unreachable(InputError):
+    """The Hub didn't serve a model, and there is no earlier download."""
+
+
 class Checkpoint:
     def __init__(self, name: str, folders: Sequence[Path]):
         self.name = name
         with self._explained():
-            library()
             self.folder = locate(name, folders) or _download(name)
             self.files = checkpoint_files(self.folder)
             if not (self.folder / "config.json").is_file() or not any(f.suffix == ".safetensors" for f in self.files):
@@ -53,67 +58,90 @@ class Checkpoint:
 
     @cached_property
     def tokenizer(self) -> str:
-        """As the JSON of a `tokenizers.Tokenizer`."""
+        """As the JSON of a `tokenizers.Tokenizer`. It puts the declared prefix before a text."""
         with self._explained():
-            return self._tokenizer.backend_tokenizer.to_str()
+            described = self._tokenizer.backend_tokenizer.to_str()
+            if not (prefix := declarations.Declarations.of(self.folder).prefix):
+                return described
+            tokenizer = Tokenizer.from_str(described)
+            tokenizer.normalizer = normalizers.Sequence(
+                [normalizers.Prepend(prefix), *filter(None, [tokenizer.normalizer])]
+            )
+            return tokenizer.to_str()
+
+    @property
+    def architecture(self) -> Architecture:
+        return self._inspected[0]
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        return self._inspected[1]
 
     @cached_property
-    def architecture(self) -> Architecture:
-        with self._explained():
+    def _inspected(self) -> tuple[Architecture, dict[str, np.ndarray]]:
+        import torch
+
+        from tune_ssl.imported import inspection
+
+        with self._explained(), torch.random.fork_rng(devices=[]):
             config, tokenizer = config_from(self._values), self._tokenizer
             if not len(tokenizer.all_special_ids) < len(tokenizer) <= config.vocab_size:
                 raise InputError("it lacks the tokenizer of its network. Save that in the same folder.")
             sample = tokenizer("a", return_special_tokens_mask=True)
             own = [place for place, special in enumerate(sample.special_tokens_mask) if not special]
             opening, closing = sample.input_ids[: own[0]], sample.input_ids[own[-1] + 1 :]
-            most = config.max_position_embeddings - len(opening + closing) - _POSITIONS_SKIPPED
-            sizes = config.hidden_size, config.num_hidden_layers, most
-            return Architecture(self._values, *sizes, opening, closing, tokenizer.mask_token_id, pools_all_tokens=True)
-
-    @cached_property
-    def weights(self) -> dict[str, np.ndarray]:
-        with self._explained():
-            places = MASKED_HEADS.get(self._values["model_type"])
-            network, report = (
-                library().AutoModelForMaskedLM if places else library().AutoModelForCausalLM
-            ).from_pretrained(
-                self.folder,
-                config=config_from(self._values),
-                attn_implementation="sdpa",
-                use_safetensors=True,
-                trust_remote_code=False,
-                use_kernels=False,  # By default it would fetch code for some layers from the Hub, and run it.
-                output_loading_info=True,
+            network, has_head = self._load(config)
+            words = sorted(set(range(len(tokenizer) // 2, len(tokenizer))) - set(tokenizer.all_special_ids))
+            texts = torch.tensor([words[:4], [words[0], *words[3:6]]])
+            sight, declared = inspection.sight_of(network, texts), declarations.Declarations.of(self.folder)
+            head, activation = inspection.word_head(network, texts) if has_head else ({}, None)
+            architecture = Architecture(
+                self._values,
+                config.hidden_size,
+                config.num_hidden_layers,
+                config.max_position_embeddings - len(opening + closing) - _POSITIONS_SKIPPED,
+                opening,
+                closing,
+                tokenizer.mask_token_id,
+                sight,
+                declared.pooling or ("last" if sight == "forwards" else "mean"),
+                declared.normalizes,
+                inspection.takes_own_mask(network, texts, sight),
+                activation,
             )
-            weights, missing = network.float().base_model.state_dict(), report["missing_keys"]
-            if lacking := sorted(
-                name for name in missing if name.removeprefix(f"{network.base_model_prefix}.") in weights
-            ):
-                raise InputError(f"its weights lack {lacking[0]}, so they are not those of the network in config.json.")
-            if not missing:  # One that was saved for another purpose has no head.
-                weights |= _head_of(network, places)
-            return {name: tensor.numpy() for name, tensor in weights.items()}
+            weights = network.base_model.state_dict() | head
+            return architecture, {
+                name: each.numpy() for name, each in weights.items() if not name.startswith("pooler.")
+            }
+
+    def _load(self, config: Any) -> tuple[Any, bool]:
+        """The network with a head for words, and whether the checkpoint has that head's weights."""
+        automatic = library().AutoModelForMaskedLM, library().AutoModelForCausalLM
+        suitable = [each for each in automatic if type(config) in each._model_mapping]
+        if not suitable or getattr(config, "is_encoder_decoder", False):
+            raise InputError(f"its network, of the kind '{config.model_type}', is no masked or causal language model.")
+        network, report = suitable[0].from_pretrained(
+            self.folder,
+            config=config,
+            use_safetensors=True,
+            trust_remote_code=False,
+            use_kernels=False,  # By default it would fetch code for some layers from the Hub, and run it.
+            output_loading_info=True,
+        )
+        own, missing = network.base_model.state_dict(), report["missing_keys"]
+        if lacking := sorted(name for name in missing if name.removeprefix(f"{network.base_model_prefix}.") in own):
+            raise InputError(f"its weights lack {lacking[0]}, so they are not those of the network in config.json.")
+        return network.float().eval(), not missing
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
-            raise InputError(f"pretrained={self.name}: {error}") from error.__cause__
+            raise type(error)(f"pretrained={self.name}: {error}") from error.__cause__
         except Exception as error:  # `transformers` and `tokenizers` raise errors of every kind.
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"pretrained={self.name} can't be read ({cause}). Download or save it again.") from error
-
-
-def _head_of(network: Any, places: Sequence[Any] | None) -> dict[str, Any]:
-    """The weights of the head that predicts words. It has a `table` only if that is not the embedding's."""
-    output = network.get_output_embeddings()
-    head = {"bias": output.weight.new_zeros(len(output.weight)) if output.bias is None else output.bias}
-    if output.weight is not network.get_input_embeddings().weight:
-        head["table"] = output.weight
-    for name, place in zip(("dense", "norm"), places or (), strict=False):
-        head |= network.get_submodule(place).state_dict(prefix=f"{name}.")
-    return {HEAD + name: tensor.detach() for name, tensor in head.items()}
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
@@ -139,7 +167,14 @@ def _download(name: str) -> Path:
             snapshot_download(parts[1], revision=parts[2], allow_patterns=list(FILES), local_files_only=bool(obstacle))
         )
     except Exception as error:
-        raise InputError(
-            f"there is no such folder, and the Hugging Face Hub didn't serve it: {obstacle or error}. Check the name, "
+        cause = obstacle or str(error)
+        is_refused = re.search(r"\b40[13]\b|gated", cause, re.IGNORECASE)
+        remedy = (
+            "If it is gated or private, accept its terms on the Hub and set HF_TOKEN to your token. Or else check"
+            if is_refused
+            else "Check"
+        )
+        raise Unreachable(
+            f"there is no such folder, and the Hugging Face Hub didn't serve it: {cause}. {remedy} the name, "
             "or download the model elsewhere and give its folder."
         ) from error

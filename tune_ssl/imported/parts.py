@@ -9,7 +9,7 @@ import numpy as np
 
 from tune_ssl.errors import InputError
 from tune_ssl.hashing import digest, file_digest
-from tune_ssl.imported.architecture import Architecture
+from tune_ssl.imported.architecture import HEAD, Architecture
 from tune_ssl.imported.checkpoint import Checkpoint, locate
 from tune_ssl.imported.code import Code
 from tune_ssl.imported.vector_file import read_vectors, vector_size
@@ -36,6 +36,11 @@ class Parts:
     pretext: Code | None = None
     architecture: Architecture | None = None
     weights: Weights | None = None
+
+    @property
+    def has_head(self) -> bool:
+        """Whether the published network comes with its head for words."""
+        return bool(self.weights and any(name.startswith(HEAD) for name in self.weights.arrays))
 
     @property
     def fingerprint(self) -> str:

@@ -18,13 +18,15 @@ CARD_FILE = "README.md"
 
 def network_words(settings: Settings, arm: str, tokens_read: int) -> tuple[str, str]:
     """What a network is, and its limits."""
-    starts = {
-        "started from published weights": settings.pretrained,
-        "started from a file of word vectors": settings.vectors,
-        "pretrained on unlabeled text": settings.pretrains,
+    has_start, is_ssl = arm == "ssl" or settings.shares_start, arm == "ssl"
+    steps = {
+        f"started from `{str(settings.pretrained).replace('`', '')}`": has_start and settings.pretrained,
+        "started from a file of word vectors": has_start and settings.vectors,
+        "pretrained on unlabeled text": is_ssl and settings.pretrains,
+        "trained on labeled text": True,
+        "self-trained on unlabeled text": is_ssl and settings.self_training,
     }
-    before = ", ".join(step for step, taken in starts.items() if taken and arm == "ssl")
-    training = f"{before} and then fine-tuned" if before else "trained on labeled text alone"
+    training = ", then ".join(step for step, taken in steps.items() if taken)
     rights = "The published network's license applies." if settings.pretrained else _HOLDS_WORDS
     return f"A `{settings.model}` network, {training}", f"It reads the first {tokens_read} tokens of a text. {rights}"
 

@@ -9,6 +9,7 @@ import torch
 
 from tune_ssl.corpus.examples import Examples, padded
 from tune_ssl.corpus.tokenizing import SPECIAL_TOKENS, plain_tokenizer, well_formed
+from tune_ssl.imported.architecture import without_initial_values
 from tune_ssl.imported.code import Code
 from tune_ssl.inference.model import Model, ModelConfig
 from tune_ssl.inference.own_encoder import SOURCE_FILE, archived
@@ -16,9 +17,8 @@ from tune_ssl.models.classifier import Classifier
 from tune_ssl.stages.stage import Network
 from tune_ssl.stages.tasks import build_encoder
 from tune_ssl.training.hardware import detect
-from tune_ssl.training.loaders import BatchLoader
+from tune_ssl.training.loaders import features_of
 
-BATCH_TEXTS = 512
 CHARACTERS_A_TOKEN = 100
 """So many nearly always hold twice the tokens that are read. The rest of a huge text is then not even tokenized."""
 
@@ -36,16 +36,16 @@ class NetworkModel(Model):
     def __init__(self, config: NetworkConfig, tokenizer: str, weights: bytes, own: Code | None):
         super().__init__(config, tokenizer, weights)
         self._own = own
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), without_initial_values(bool(config.network.architecture)):
             encoder = build_encoder(config.network, config.vocabulary_size, config.width, own)
-            self._classifier = Classifier(encoder, len(config.labels)).eval()
-        self._classifier.load_state_dict(safetensors.torch.load(weights))
+            self.classifier = Classifier(encoder, len(config.labels)).eval()
+        self.classifier.load_state_dict(safetensors.torch.load(weights))
         self.tokens_read = config.max_length if encoder.reads_any_length else config.width
         self._tokenizer = plain_tokenizer(tokenizer)
         self._first_number = len(SPECIAL_TOKENS) if config.network.architecture else 0
         hardware = detect()
         self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
-        self._classifier.to(self._device)
+        self.classifier.to(self._device)
 
     def files(self) -> dict[str, bytes]:
         return ({SOURCE_FILE: archived(self._own)} if self._own else {}) | super().files()
@@ -64,15 +64,13 @@ class NetworkModel(Model):
         rows = [each.ids[:most] for each in encodings]
         return [[self._first_number + number for number in row] for row in rows] if self._first_number else rows
 
+    def examples(self, texts: Sequence[str]) -> Examples:
+        return Examples.unlabeled(padded(self._token_numbers(texts)))
+
     @torch.no_grad()
     def logits(self, texts: Sequence[str]) -> np.ndarray:
-        scores = torch.empty(len(texts), len(self.labels), device=self._device)
-        if texts:
-            examples = Examples.unlabeled(padded(self._token_numbers(texts)))
-            loader = BatchLoader(examples, BATCH_TEXTS, self._device)
-            loader.begin(np.argsort(examples.lengths, kind="stable"), seed=0)
-            for _ in range(loader.steps):
-                batch, served, _ = loader.next_batch()
-                with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-                    scores[served] = self._classifier.logits(batch)
-        return scores.cpu().numpy()
+        if not texts:
+            return np.empty((0, len(self.labels)), np.float32)
+        with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
+            features = features_of(self.classifier.encoder, self.examples(texts), self._device)
+        return self.classifier.output(features).cpu().numpy()

@@ -67,6 +67,8 @@ class Batch:
     packing: Packing
     generator: torch.Generator
     """For dropout and masks. Each stage has its own, so that stages can run side by side and stay repeatable."""
+    real: Tensor | None = None
+    """(rows,) 0 for a row that only fills up the batch, and else 1. A loss that compares rows has to heed it."""
 
     @property
     def packed_tokens(self) -> Tensor:

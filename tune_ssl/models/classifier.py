@@ -33,3 +33,16 @@ class Classifier(Task):
         loss = F.nll_loss(scores, batch.labels, reduction="none")
         firsts = torch.stack([loss, (predicted == batch.labels).float(), predicted.float()])
         return torch.cat([firsts, scores.topk(self._likeliest).values.T])
+
+
+class Student(Classifier):
+    """It trains toward a weighted mix of classes for each example, which a batch's labels are the numbers of."""
+
+    def __init__(self, encoder: Encoder, classes: int, wanted: Tensor, shares: Tensor):
+        """Both are (examples, any): some classes, and each one's weight in the loss."""
+        super().__init__(encoder, classes)
+        self.wanted, self.shares = nn.Buffer(wanted, persistent=False), nn.Buffer(shares, persistent=False)
+
+    def forward(self, batch: Batch) -> Scores:
+        wanted, shares = (each.index_select(0, batch.labels) for each in (self.wanted, self.shares))
+        return Scores(-(self.logits(batch).log_softmax(1).gather(1, wanted) * shares).sum(1), None)

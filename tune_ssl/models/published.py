@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -10,42 +9,31 @@ from torch import Tensor, nn
 
 from tune_ssl.corpus.tokenizing import MASK, SPECIAL_TOKENS
 from tune_ssl.imported.architecture import HEAD, Architecture, library
-from tune_ssl.models.attention import with_quick_kernels
+from tune_ssl.imported.inspection import attention_mask
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.own_draws import OwnDraws
 from tune_ssl.models.vectors import WordVectors, dropout
 from tune_ssl.models.words import TiedHead
 
 OURS = len(SPECIAL_TOKENS)
 """A token's number here is its published one plus this."""
-ATTENTION = "tune_ssl"
 
 
 class Published(Encoder):
-    """The classifier reads the last token of a causal network, and of any other the mean over all tokens.
-
-    That mean includes the tokens which open and close a text, as it does in sentence-transformers.
-    """
+    """Its pooling includes the tokens which open and close a text, as it does in sentence-transformers."""
 
     first_word = OURS
 
     def __init__(self, shape: Shape):
         super().__init__(shape)
         self.architecture = Architecture.parse(shape.architecture or "")
-        self.sight, self.network = self.architecture.sight, self.architecture.build().eval()
+        self.sight, self.network = self.architecture.sight, self.architecture.build()
         self.feature_size = self.state_size = self.network.config.hidden_size
-        attentions = library().AttentionInterface()
-        attentions.register(ATTENTION, with_quick_kernels(attentions["sdpa"]))
-        self.network.set_attn_implementation(ATTENTION)
 
     def make_vectors(self) -> WordVectors:
         """An empty table: a Hugging Face model brings its own embeddings."""
         return WordVectors(1, 0, 0)
-
-    def train(self, mode: bool = True) -> Self:
-        """Keep the Hugging Face model in eval mode: its dropout uses the global RNG, which would unpair the arms."""
-        self.training = mode
-        return self
 
     def states(self, batch: Batch) -> Tensor:
         first = len(self.architecture.opening)
@@ -66,21 +54,25 @@ class Published(Encoder):
 
     def _read(self, tokens: Tensor, ends: Tensor, generator: torch.Generator) -> Tensor:
         vectors = dropout(self.network.get_input_embeddings()(tokens), self.shape.dropout * self.training, generator)
-        positions = torch.arange(tokens.shape[1], device=tokens.device)
-        # With four dimensions, `transformers` takes a mask as it is. It would read any other on the host.
-        visible = (positions < ends)[:, None, None].expand(-1, 1, len(positions), -1)
-        if self.sight == "forwards":
-            visible = visible & (positions <= positions[:, None])
-        return self.network(inputs_embeds=vectors, attention_mask=visible).last_hidden_state
+        if self.architecture.takes_own_mask:
+            mask = attention_mask(ends, tokens.shape[1], self.sight)
+        else:
+            mask = torch.arange(tokens.shape[1], device=tokens.device) < ends
+        with OwnDraws(generator):
+            return self.network(inputs_embeds=vectors, attention_mask=mask).last_hidden_state
 
     def forward(self, batch: Batch) -> Tensor:
-        if self.sight == "forwards" or not self.architecture.pools_all_tokens:
-            return (batch.last if self.sight == "forwards" else batch.mean)(self.states(batch))
-        means = []
-        for states, ends in self._bands(batch):
-            real = torch.arange(states.shape[1], device=ends.device) < ends
-            means.append((states * real[:, :, None]).sum(1) / ends)
-        return torch.cat(means)
+        if self.architecture.pooling == "words":
+            return batch.mean(self.states(batch))
+        return torch.cat([self.pooled(states, ends) for states, ends in self._bands(batch)])
+
+    def pooled(self, states: Tensor, ends: Tensor) -> Tensor:
+        """Of (rows, positions, size) states, and (rows, 1) lengths."""
+        pooling, positions = self.architecture.pooling, torch.arange(states.shape[1], device=ends.device)
+        read = positions < ends if pooling == "mean" else positions == (ends - 1) * (pooling == "last")
+        features = (states * read[:, :, None]).sum(1) / read.sum(1, keepdim=True)
+        # To a spread of one, where a length of one would need huge weights in the classifier.
+        return F.layer_norm(features, [self.feature_size], eps=1e-12) if self.architecture.normalizes else features
 
     def layers(self) -> list[list[nn.Parameter]]:
         blocks = next(module for module in self.network.modules() if isinstance(module, nn.ModuleList))
@@ -93,8 +85,10 @@ class Published(Encoder):
         """That of the published head. A causal network's states point at its words as they are."""
         if self.sight == "forwards" and feature_size == vector_size:
             return nn.Identity()
-        norm = nn.LayerNorm(vector_size, getattr(self.network.config, "layer_norm_eps", 1e-12))
-        dense, activation = nn.Linear(feature_size, vector_size), self.architecture.head_activation()
+        config = self.network.config
+        norm = nn.LayerNorm(vector_size, getattr(config, "layer_norm_eps", getattr(config, "norm_eps", 1e-12)))
+        dense = nn.Linear(feature_size, vector_size)
+        activation = library().activations.ACT2FN[self.architecture.head_activation or "gelu"]
         return nn.Sequential(OrderedDict(dense=dense, activation=activation, norm=norm))
 
     def load(self, weights: dict[str, Tensor], head: TiedHead | None) -> None:

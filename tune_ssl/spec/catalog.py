@@ -36,12 +36,17 @@ MODELS = {
 
 PUBLISHED = "published"
 """The `model` of a trial whose network is the one that `pretrained` names."""
-PUBLISHED_SPEC = ModelSpec("tune_ssl.models.published:Published", _attention)
+FEATURES = "features"
+"""What a classifier reads in place of a frozen published network. No setting names it."""
+OTHER_MODELS = {
+    PUBLISHED: ModelSpec("tune_ssl.models.published:Published", _attention),
+    FEATURES: ModelSpec("tune_ssl.models.features:StoredFeatures", lambda e, h, n: e),
+}
 
 
 def model_spec(model: str) -> ModelSpec:
     """A user's own encoder is taken to cost as much as a GRU, until its steps are timed."""
-    return PUBLISHED_SPEC if model == PUBLISHED else MODELS.get(model) or ModelSpec(model, MODELS["gru"].work)
+    return OTHER_MODELS.get(model) or MODELS.get(model) or ModelSpec(model, MODELS["gru"].work)
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ PRETEXTS = {
     "translate": PretextSpec("tune_ssl.pretexts.translate:Translate", lambda _, length: length),
     "bilm": PretextSpec("tune_ssl.pretexts.language_model:BothWays", lambda _, length: 2 * length),
     "causal": PretextSpec("tune_ssl.pretexts.language_model:Causal", lambda _, length: length),
+    "contrastive": PretextSpec("tune_ssl.pretexts.contrastive:Contrastive", lambda _, length: 0, ("mask_rate",)),
 }
 PRETEXT_OPTIONS = {name for method in PRETEXTS.values() for name in method.settings}
 

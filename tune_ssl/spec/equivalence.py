@@ -44,7 +44,7 @@ class DataSize:
     def training_id(self, settings: Settings) -> str:
         """The same for configurations that give the same results on this data."""
         own = settings.resolved()
-        values: dict[str, Value] = {name: own[name] for name in ("pretrain_lr", "pretrain_batch_size")}
+        values: dict[str, Value] = {name: own[name] for name in ("pretrain_lr", "pretrain_batch_size", "baseline")}
         values |= {name: DEFAULTS[name] for name in ("preset", *unread(settings))}
         if (settings.labels_per_class or 0) >= self.largest_class:
             values["labels_per_class"] = None

@@ -63,7 +63,7 @@ class Settings(BaseModel):
     batch_size: BatchSize = 1024
     """Texts in a step of both labeled stages."""
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
-    """Share of the word vectors' entries that training drops."""
+    """Share of the word vectors' entries that training drops; or of the features of a frozen published network."""
     lr: Rate = 0.001
     """Adam's learning rate in both labeled stages."""
     epochs: Annotated[int, Field(ge=1, le=100_000)] = 200
@@ -74,6 +74,15 @@ class Settings(BaseModel):
     """The mean over examples, or the thesis's mean over reshuffled batches, which flatters."""
     class_weight: Literal["balanced"] | None = None
     """`balanced` gives every class the same share of the training loss, so that rare ones are found too."""
+
+    weight_decay: Annotated[float, Field(ge=0, le=100)] = 0.0
+    """In every stage, AdamW's decay of the matrices."""
+    warmup: Annotated[float, Field(ge=0, le=1_000_000)] = 0.0
+    """Steps over which each stage's learning rate rises from zero; below 1, that share of its most steps."""
+    lr_schedule: Literal["constant", "linear", "cosine"] = "constant"
+    """After that, the rate stays, or falls to zero at the stage's last possible epoch."""
+    clip_norm: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
+    """The longest gradient that a step takes."""
 
     labels_per_class: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     """Training rows of each class that keep their label; `none` keeps all."""
@@ -87,7 +96,7 @@ class Settings(BaseModel):
     masked_tokens: Annotated[int, Field(ge=1, le=512)] = 3
     """Words that `masked` hides in each window."""
     mask_rate: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Share of the words that it hides, in place of that count."""
+    """Share of the words that it hides, in place of that count. `contrastive` hides 15% unless this says otherwise."""
     masking: Literal["plain", "bert"] = "plain"
     """Every hidden word becomes the mask; or 80% do, 10% become a random word and 10% stay."""
     context_words: Annotated[int, Field(ge=1, le=512)] = 5
@@ -123,15 +132,22 @@ class Settings(BaseModel):
     """Fine-tune from pretraining's last epoch, or from its best, in which case `patience` can end it."""
 
     pretrained: Location | None = None
-    """A Hub id or folder. Both arms take its network and tokenizer, and the SSL arm its weights."""
+    """A Hub id or folder. Both arms take its network and tokenizer."""
     vectors: Location | None = None
-    """A word2vec or GloVe file that the SSL arm's embedding starts from."""
+    """A word2vec or GloVe file for the embedding to start from."""
+    baseline: Literal["published", "random"] | None = None
+    """What the supervised arm starts from; `none` is `published` where the SSL arm adds unlabeled text to either."""
     freeze: Literal["embedding", "encoder"] | None = None
     """What the fine-tune never changes."""
     unfreeze_every: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """The fine-tune starts with the classifier alone, and thaws one more layer, from the top, after so many epochs."""
     layer_lr_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     """In the fine-tune, each layer's learning rate as a share of that of the layer above."""
+
+    self_training: Annotated[int, Field(ge=0, le=10)] = 0
+    """Rounds after the fine-tune, in each of which the SSL arm learns from its own guesses at unlabeled texts."""
+    self_training_size: Annotated[int, Field(ge=10, le=200_000)] = 10_000
+    """The most unlabeled texts that it guesses at."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Decides the initial weights, batch order, dropout and masks. Both arms share it."""
@@ -154,12 +170,19 @@ class Settings(BaseModel):
         """Every setting, with the value that it follows in place of `none`."""
         values = {name: getattr(self, name) for name in SETTING_NAMES}
         values["pretrain_epochs"] = self.pretrain_epochs if self.pretrains else 0
+        values["baseline"] = "published" if self.shares_start else "random"
         return values | {name: values[leader] for name, leader in FOLLOWS.items() if values[name] is None}
 
     @property
     def pretrains(self) -> bool:
         """Whether its trial has a pretraining stage."""
         return bool(self.pretrain_epochs) or not (self.pretrain_epochs == 0 or self.pretrained or self.vectors)
+
+    @property
+    def shares_start(self) -> bool:
+        """Whether both arms start from the published weights or vectors."""
+        adds_text = bool((self.pretrained or self.vectors) and (self.pretrains or self.self_training))
+        return self.baseline == "published" if self.baseline else adds_text
 
     @property
     def configuration_id(self) -> str:
@@ -181,6 +204,8 @@ def unread_by_method(values: Mapping[str, Any]) -> set[str]:
         unread.add("masked_tokens")
     if pretext == "translate":
         unread |= {"window", "windowing", "extra_word", "pretrain_on", "newsgroups"}
+    if not values.get("self_training"):
+        unread.add("self_training_size")
     if values.get("pretrained"):
         unread |= {"layers", "embedding_size", "hidden_size", "subwords"}
     return unread
@@ -188,7 +213,7 @@ def unread_by_method(values: Mapping[str, Any]) -> set[str]:
 
 SETTING_NAMES = tuple(Settings.model_fields)
 DEFAULTS = Settings().model_dump()
-FIRST_DEFAULTS = dict(DEFAULTS)
+FIRST_DEFAULTS = DEFAULTS | {"baseline": "random"}
 """Each setting's default when it was added. Ids and older studies go by these, so they never change."""
 FOLLOWS = {"pretrain_epochs": "epochs", "pretrain_lr": "lr", "pretrain_batch_size": "batch_size"}
 

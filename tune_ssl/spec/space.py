@@ -16,7 +16,7 @@ from tune_ssl.spec.settings import DEFAULTS, Settings, Value
 MAX_TRIALS = 100_000
 ALGORITHMS = ("grid", "random", "optuna")
 CHANGED_AT_ONCE = {"one_at_a_time": 1, "two_at_a_time": 2}
-FITTABLE = ("batch_size", "pretext_size", "class_weight")
+FITTABLE = ("batch_size", "pretext_size", "class_weight", "pretrained", "max_length", "self_training_size")
 MOST_FITTED_WINDOWS = 50_000
 COMBINATIONS = ("full", *CHANGED_AT_ONCE)
 

@@ -10,14 +10,14 @@ from tune_ssl.errors import InputError, unknown
 from tune_ssl.imported.code import Code
 from tune_ssl.models.base import SIGHTS, Encoder
 from tune_ssl.pretexts.base import Pretext
-from tune_ssl.spec.catalog import MODELS, PRETEXTS, PUBLISHED, PUBLISHED_SPEC
+from tune_ssl.spec.catalog import MODELS, OTHER_MODELS, PRETEXTS
 
 Base = TypeVar("Base")
 
 
 def encoder_class(model: str, own: Code | None = None) -> type[Encoder]:
     if not own:
-        return pkgutil.resolve_name((PUBLISHED_SPEC if model == PUBLISHED else MODELS[model]).path)
+        return pkgutil.resolve_name((OTHER_MODELS | MODELS)[model].path)
     found = _own_class(own, Encoder)
     _check_sights(own, [found.sight])
     return found

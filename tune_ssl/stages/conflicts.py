@@ -4,6 +4,8 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.spec.catalog import PUBLISHED, pretext_spec
 from tune_ssl.spec.settings import Settings, is_import_path
 
+FEWEST_TO_GUESS, MOST_GUESSED_SCORES = 10, 100_000_000
+
 
 def conflict(settings: Settings, datasets: Datasets) -> str | None:
     """Why there can be no trial with these settings, if there can't."""
@@ -20,6 +22,8 @@ def _among_settings(settings: Settings, datasets: Datasets) -> str | None:
         return f"model={PUBLISHED} needs `pretrained`, a Hub id or a folder"
     if settings.pretrained and settings.vectors:
         return "a published network has its own word vectors, so `vectors` can't go with `pretrained`"
+    if settings.baseline == "published" and not (settings.pretrained or settings.vectors):
+        return "baseline=published needs `pretrained` or `vectors` for both arms to start from"
     only_vectors = not pretext_spec(settings.pretext).runs_encoder if settings.pretrains else settings.vectors
     if settings.freeze == "encoder" and only_vectors and settings.model != "bag":
         return "freeze=encoder would keep random layers where only word vectors are pretrained; use freeze=embedding"
@@ -34,6 +38,11 @@ def _with_the_data(settings: Settings, datasets: Datasets) -> str | None:
         return "pretext=translate needs translation pairs, from --parallel FILE"
     if settings.newsgroups == 20 and not datasets.corpus.more_documents:
         return "newsgroups=20 needs the thesis's data, which has five more groups"
+    if settings.self_training:
+        if (texts := min(map(len, datasets.texts_to_guess(settings)))) < FEWEST_TO_GUESS:
+            return f"self_training needs at least {FEWEST_TO_GUESS} texts that have no label, from --unlabeled"
+        if texts * (classes := len(datasets.corpus.classes)) > MOST_GUESSED_SCORES:
+            return f"with {classes:,} classes, self_training_size can be up to {MOST_GUESSED_SCORES // classes:,}"
     if settings.vectors and (size := datasets.imports.vector_size(settings.vectors)) != settings.embedding_size:
         return f"the vectors of {settings.vectors} need embedding_size={size}"
     return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.spec.catalog import model_spec
+from tune_ssl.spec.catalog import FEATURES, model_spec
 from tune_ssl.stages.stage import Network, Stage
 
 Kind = TypeVar("Kind", bound=Stage)
@@ -25,7 +25,7 @@ def adapted_to_size(dataset: Dataset, stage: Kind) -> Kind:
     """The stage in fp32 if its steps are too small for bf16, and with validation batches that fit in memory."""
     is_small = stage.hardware.device == "cpu" and epoch_work(stage, dataset) < LEAST_BF16_WORK * _steps(stage, dataset)
     dataset = stage.datasets(dataset)[0]
-    examples, config = stage.split(dataset).validation, stage.config
+    examples, config = stage.costed_split(dataset).validation, stage.config
     rows = min(
         VALIDATION_TOKENS * len(examples) / examples.words,
         VALIDATION_LOGITS / (stage.logits_per_example(dataset, examples) or 1),
@@ -37,7 +37,8 @@ def adapted_to_size(dataset: Dataset, stage: Kind) -> Kind:
 
 def likely_epochs(stage: Stage) -> tuple[float, float, float]:
     """The fewest, a guess, and the most. A best epoch is about as likely from 10 to 20 as from 100 to 200."""
-    most, patience = stage.config.epochs, stage.config.patience
+    # A stage without epochs makes one pass, which costs what a validation does.
+    most, patience = stage.config.epochs or VALIDATION_COST, stage.config.patience
     if not patience:
         return most, most, most
     return min(most, patience + 10), min(most, patience + math.sqrt(10 * most)), most
@@ -49,8 +50,8 @@ def weight_bytes(stage: Stage, dataset: Dataset) -> int:
     network, words = stage.network, stage.embedding_rows(dataset)
     by_position = dataset.width * network.embedding_size if network.model == "feedforward" else 0
     # Ten heads at most have weights of their own.
-    heads = min(stage.logits_per_example(dataset, stage.split(dataset).train), 10 * words + len(dataset.classes))
-    dense = 0 if network.model == "bag" else network.hidden_size
+    heads = min(stage.logits_per_example(dataset, stage.costed_split(dataset).train), 10 * words + len(dataset.classes))
+    dense = 0 if network.model in ("bag", FEATURES) else network.hidden_size
     inputs = by_position + heads + dense
     return stage.folds * int(
         16 * (words * network.embedding_size + _token_work(network) + inputs * network.hidden_size)
@@ -60,8 +61,8 @@ def weight_bytes(stage: Stage, dataset: Dataset) -> int:
 def memory_bytes(stage: Stage, dataset: Dataset) -> int:
     """All the bytes that training needs."""
     weights, dataset = weight_bytes(stage, dataset), stage.datasets(dataset)[0]
-    network, config, split = stage.network, stage.config, stage.split(dataset)
-    layers = network.layers if stage.runs_encoder and network.model not in ("bag", "feedforward") else 0
+    network, config, split = stage.network, stage.config, stage.costed_split(dataset)
+    layers = network.layers if stage.runs_encoder and network.model not in ("bag", "feedforward", FEATURES) else 0
     states = split.train.words / len(split.train) * (6 * network.embedding_size + 24 * network.hidden_size * layers)
     validated = min(config.validation_batch_size, len(split.validation))
     rows = max(min(config.batch_size, len(split.train)), VALIDATION_COST * validated)
@@ -72,7 +73,7 @@ def memory_bytes(stage: Stage, dataset: Dataset) -> int:
 def epoch_work(stage: Stage, dataset: Dataset) -> float:
     """Rough multiply-adds in the forward passes of one epoch."""
     dataset = stage.datasets(dataset)[0]
-    network, split = stage.network, stage.split(dataset)
+    network, split = stage.network, stage.costed_split(dataset)
     per_token = _token_work(network) if stage.runs_encoder else WORD_PAIR_WORK * network.embedding_size
     train, validation = (
         part.words * per_token + len(part) * stage.logits_per_example(dataset, part) * network.hidden_size
@@ -92,7 +93,7 @@ def usual_epoch_seconds(stage: Stage, dataset: Dataset) -> float:
 
 
 def _steps(stage: Stage, dataset: Dataset) -> int:
-    return stage.folds * -(-len(stage.split(stage.datasets(dataset)[0]).train) // stage.config.batch_size)
+    return stage.folds * -(-len(stage.costed_split(stage.datasets(dataset)[0]).train) // stage.config.batch_size)
 
 
 def _token_work(network: Network) -> int:

@@ -5,9 +5,10 @@ import torch
 
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.models.base import Scores
+from tune_ssl.spec.catalog import FEATURES
 from tune_ssl.spec.settings import Settings
+from tune_ssl.stages.arms import arms_of, stages_of
 from tune_ssl.stages.classes import blamed_on
-from tune_ssl.stages.trials import arms_of, stages_of
 from tune_ssl.training.config import PLAIN_CPU
 from tune_ssl.training.loaders import BatchLoader
 from tune_ssl.training.rates import LearningRates
@@ -18,6 +19,8 @@ ROWS = 5
 def dry_run(settings: Settings, dataset: Dataset) -> None:
     with blamed_on(*filter(None, (dataset.parts.encoder, dataset.parts.pretext))), torch.random.fork_rng(devices=[]):
         for stage in stages_of(arms_of(settings, dataset, PLAIN_CPU)).values():
+            if stage.network.model == FEATURES or not stage.config.epochs:
+                continue  # No class of the user's takes a step there.
             first = stage.datasets(dataset)[0]
             task, examples = stage.build_task(first, {}), stage.split(first).train[:ROWS]
             loader = BatchLoader(examples, ROWS, torch.device("cpu"))

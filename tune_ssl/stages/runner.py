@@ -7,7 +7,7 @@ training, or for its own epoch. One thread takes turns among the arms, and the e
 import contextlib
 import time
 import traceback
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,14 +16,14 @@ import safetensors.torch
 import torch
 
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.corpus.examples import Split
 from tune_ssl.errors import StorageError
-from tune_ssl.models.base import Task
 from tune_ssl.scoring.predictions import Predictions
+from tune_ssl.stages.arms import stages_of
 from tune_ssl.stages.cache import StageCache, StageResult
 from tune_ssl.stages.costs import epoch_work, likely_epochs
-from tune_ssl.stages.stage import PREDICTIONS, Stage
-from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, stages_of
+from tune_ssl.stages.kinds import Pretraining
+from tune_ssl.stages.stage import PREDICTIONS, WEIGHTS, Artifacts, Stage
+from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
 from tune_ssl.training.config import History
 from tune_ssl.training.executors import CaptureError, open_executor
 from tune_ssl.training.hardware import is_out_of_memory
@@ -94,9 +94,10 @@ class TrialRunner:
         """
         while _hands_on(artifacts) and len(self._training) >= self.parallel_stages:
             yield  # Or every seed would hold its pretrained weights while it waits for an executor.
+        asked, artifacts = artifacts, stage.own(artifacts)
         result, inputs = self._cache.read(stage.key, artifacts), {}
         if stage.parent:
-            parent = yield from self._obtain(stage.parent, () if result else stage.parent_artifacts, trial)
+            parent = yield from self._obtain(stage.parent, stage.asks_of_parent(asked, not result), trial)
             if not parent:
                 return None
             inputs = parent.artifacts
@@ -110,11 +111,12 @@ class TrialRunner:
             self._unfinished.discard(stage)
         trial.histories[stage.name] = result.history
         self._record_curve(stage, result.history, trial)
-        if stage.name == trial.arms.get("supervised"):
-            trial.parameters = result.parameters
+        if stage.name.startswith("supervised"):
+            trial.parameters = (trial.parameters or 0) + result.parameters
         if PREDICTIONS in result.artifacts:
             trial.predictions[stage.name] = _predictions(stage, result.artifacts[PREDICTIONS], self._dataset)
-        return None if result.history.diverged else result
+        handed_on = {name: content for name, content in inputs.items() if name in asked and not stage.leaves(name)}
+        return None if result.history.diverged else replace(result, artifacts=result.artifacts | handed_on)
 
     def _lock(self, stage: Stage, artifacts: Collection[str]) -> Generator[None, None, StageResult | None]:
         """Wait for a free executor and the stage's lock. If another trial finishes the stage meanwhile, return that."""
@@ -134,8 +136,10 @@ class TrialRunner:
         self, stage: Stage, artifacts: Collection[str], stored_inputs: Mapping[str, bytes], trial: TrialResult
     ) -> Generator[None, None, StageResult]:
         datasets, hands_on = stage.datasets(self._dataset), _hands_on(artifacts)
-        folds = list(_tasks_and_data(stage, datasets, stored_inputs))
+        by_fold = list(zip(datasets, _inputs_by_fold(stored_inputs, len(datasets)), strict=True))
+        folds = [(stage.build_task(*each), stage.training_data(*each)) for each in by_fold]
         parameters = sum(each.numel() for each in folds[0][0].parameters()) + folds[0][0].encoder.vectors.set_aside
+        made: dict[str, bytes] = {}
         # The best epoch's weights are copied only where an artifact needs them.
         config = stage.config if hands_on else replace(stage.config, keep_best_weights=False)
         # Another stage waits for the artifacts, and would otherwise end the search on one core.
@@ -152,6 +156,13 @@ class TrialRunner:
                     state = StageResult(training.history, parameters, {"state": _serialize(training.state())})
                     self._cache.write_checkpoint(checkpoint_key, state)
 
+            def make_artifacts() -> None:
+                for name in artifacts:
+                    each_fold = zip(training.learners, by_fold, strict=True)
+                    made[name] = _serialize(
+                        of_all_folds(stage.make_artifact(name, one, *its) for one, its in each_fold)
+                    )
+
             history, earlier_seconds = training.history, training.history.seconds
             self._training[stage], next_checkpoint = training, time.monotonic() + CHECKPOINT_SECONDS
             self._record_curve(stage, history, trial)
@@ -164,16 +175,19 @@ class TrialRunner:
                     while not executor.wait(0):
                         yield
                     training.finish_epoch()
+                if not history.diverged:
+                    executor.submit([make_artifacts])
+                    while not executor.wait(0):
+                        yield
+                    history.seconds += executor.seconds
             finally:
                 del self._training[stage]
 
         trial.seconds += history.seconds - earlier_seconds
         self._finished_work += len(history.epochs) * epoch_work(stage, self._dataset)
-        made, each_fold = {}, list(zip(training.learners, datasets, strict=True))
-        for name in () if history.diverged else artifacts:
-            made[name] = _serialize(of_all_folds(stage.make_artifact(name, *fold) for fold in each_fold))
-        # At a rung, a stage that hands something on is the shortened start of the next level's.
-        if resumes_at_next_rung := _hands_on(made) and trial.level != FULL_LEVEL:
+        # At a rung, a pretraining is the shortened start of the next level's.
+        is_a_start = isinstance(stage, Pretraining) and not config.scheduled_epochs and trial.level != FULL_LEVEL
+        if resumes_at_next_rung := is_a_start and WEIGHTS in made:
             write_checkpoint()
         self._cache.write(stage.key, result := StageResult(history, parameters, made))
         if not resumes_at_next_rung and not is_of_a_longer_run:
@@ -224,21 +238,17 @@ def _hands_on(artifacts: Collection[str]) -> bool:
     return any(name != PREDICTIONS for name in artifacts)
 
 
-def _tasks_and_data(
-    stage: Stage, datasets: Sequence[Dataset], stored_inputs: Mapping[str, bytes]
-) -> Iterator[tuple[Task, Split]]:
-    """Each fold's. A parent with one network serves every fold."""
-    loaded = {name: safetensors.torch.load(content) for name, content in stored_inputs.items()}
-    parent_folds = stage.parent.folds if stage.parent else 1
-    for fold, dataset in enumerate(datasets):
-        inputs = {name: of_one_fold(tensors, fold % parent_folds) for name, tensors in loaded.items()}
-        yield stage.build_task(dataset, inputs), stage.training_data(dataset, inputs)
+def _inputs_by_fold(stored: Mapping[str, bytes], folds: int) -> list[Artifacts]:
+    """An artifact of one network serves every fold."""
+    loaded = {name: safetensors.torch.load(content) for name, content in stored.items()}
+    return [{name: of_one_fold(tensors, fold) or tensors for name, tensors in loaded.items()} for fold in range(folds)]
 
 
 def _predictions(stage: Stage, artifact: bytes, dataset: Dataset) -> Predictions:
     """The folds' predictions, one fold after another."""
-    folds = [of_one_fold(safetensors.torch.load(artifact), fold) for fold in range(stage.folds)]
-    label = np.concatenate([stage.split(each).validation.labels for each in stage.datasets(dataset)])
+    tensors = safetensors.torch.load(artifact)
+    folds = [of_one_fold(tensors, fold) for fold in range(stage.folds)]
+    label = np.concatenate([each.labeled.validation.labels for each in stage.datasets(dataset)])
     predicted, loss, likeliest = (
         torch.cat([fold[name] for fold in folds]).numpy() for name in ("predicted", "loss", "likeliest")
     )

@@ -4,7 +4,7 @@ Training sees a `Stage` and never the settings, and the cache key is a hash of t
 reach a result without reaching its key. A subclass is a kind of stage.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.corpus.examples import Examples, Split
 from tune_ssl.hashing import digest
-from tune_ssl.spec.catalog import PUBLISHED, PretextOptions, pretext_spec
+from tune_ssl.spec.catalog import PUBLISHED
 from tune_ssl.training.config import Hardware, TrainConfig
 
 if TYPE_CHECKING:  # Planning and resuming a search need no torch.
@@ -23,9 +23,10 @@ if TYPE_CHECKING:  # Planning and resuming a search need no torch.
 
 CODE_VERSION = 1
 """Raise this with any change that alters a stage's result by more than rounding. It retires the cached stages."""
-PUBLISHED_CODE_VERSION = 1
+PUBLISHED_CODE_VERSION = 2
 """Added for published networks, so that a change to them alone leaves other studies open to more seeds."""
-WEIGHTS, PREDICTIONS = "weights", "predictions"
+WEIGHTS, PREDICTIONS, GUESSES, HEAD = "weights", "predictions", "guesses", "head"
+FEATURES_OF = {"labeled": "features", "to_guess": "unlabeled_features"}
 
 Artifacts = Mapping[str, Mapping[str, "Tensor"]]
 """What a stage leaves beside its history: for each artifact's name, its tensors."""
@@ -64,8 +65,21 @@ class Stage:
     folds: int = 1
     """It trains a network for each. The methods below are given one fold's dataset at a time."""
 
-    parent_artifacts: ClassVar[tuple[str, ...]] = (WEIGHTS,)
-    """What it needs of its parent."""
+    @property
+    def parent_artifacts(self) -> tuple[str, ...]:
+        """What it needs of the stages before it. Each comes from the nearest one that `leaves` it."""
+        return (WEIGHTS,)
+
+    def leaves(self, artifact: str) -> bool:
+        return artifact not in FEATURES_OF.values()
+
+    def own(self, artifacts: Collection[str]) -> list[str]:
+        return list(filter(self.leaves, artifacts))
+
+    def asks_of_parent(self, artifacts: Collection[str], has_to_train: bool) -> list[str]:
+        """What to obtain of its parent, where it is itself asked for `artifacts`."""
+        handed_on = [name for name in artifacts if not self.leaves(name)]
+        return list(dict.fromkeys([*handed_on, *self.parent_artifacts * has_to_train]))
 
     @cached_property
     def key(self) -> str:
@@ -97,64 +111,27 @@ class Stage:
         """The network and its loss, with their initial weights."""
         raise NotImplementedError
 
-    def make_artifact(self, name: str, learner: "Learner", dataset: Dataset) -> Mapping[str, "Tensor"]:
+    def make_artifact(
+        self, name: str, learner: "Learner", dataset: Dataset, inputs: Artifacts
+    ) -> Mapping[str, "Tensor"]:
         return {WEIGHTS: learner.kept_weights}[name]()
 
     # The rest is what `costs` asks of each kind.
     runs_encoder: ClassVar[bool] = True
+
+    def costed_split(self, dataset: Dataset) -> Split:
+        """Examples as many and as long as those of `training_data`, without the parent's artifacts."""
+        return self.split(dataset)
+
+    def timed_inputs(self, dataset: Dataset) -> Artifacts:
+        """Stand-ins for the artifacts without which it can't take a step."""
+        return {}
 
     def logits_per_example(self, dataset: Dataset, examples: Examples) -> float:
         return len(dataset.classes)
 
     def embedding_rows(self, dataset: Dataset) -> int:
         return len(dataset.vocabulary)
-
-
-@dataclass(frozen=True)
-class Classification(Stage):
-    """Trains a classifier on the labeled texts, from its parent's encoder if it has a parent."""
-
-    class_weight: str | None = None
-
-    def split(self, dataset: Dataset) -> Split:
-        return dataset.labeled
-
-    def build_task(self, dataset: Dataset, inputs: Artifacts) -> "Task":
-        from tune_ssl.stages.tasks import build_classifier
-
-        return build_classifier(self, dataset, inputs.get(WEIGHTS))
-
-    def make_artifact(self, name: str, learner: "Learner", dataset: Dataset) -> Mapping[str, "Tensor"]:
-        if name != PREDICTIONS:
-            return super().make_artifact(name, learner, dataset)
-        scores = learner.best_scores()
-        return {"loss": scores[0], "predicted": scores[2].short(), "likeliest": scores[3:].T.half()}
-
-    def embedding_rows(self, dataset: Dataset) -> int:
-        return len(dataset.vocabulary if self.network.architecture else dataset.labeled_words)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pretraining(Stage):
-    """Trains an encoder on a pretext task over the unlabeled texts."""
-
-    pretext: PretextOptions
-
-    def split(self, dataset: Dataset) -> Split:
-        return dataset.unlabeled
-
-    def build_task(self, dataset: Dataset, inputs: Artifacts) -> "Task":
-        from tune_ssl.stages.tasks import build_pretext
-
-        return build_pretext(self, dataset, inputs.get(WEIGHTS))
-
-    @property
-    def runs_encoder(self) -> bool:  # type: ignore[override]
-        return pretext_spec(self.pretext.name).runs_encoder
-
-    def logits_per_example(self, dataset: Dataset, examples: Examples) -> float:
-        words = pretext_spec(self.pretext.name).predicted(self.pretext, examples.words / len(examples))
-        return words * len(dataset.vocabulary)
 
 
 def _described(value: Any) -> Any:

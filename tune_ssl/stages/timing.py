@@ -12,7 +12,8 @@ import torch
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.corpus.examples import Examples, Split
 from tune_ssl.stages.costs import VALIDATION_COST, epoch_work, step_work, usual_epoch_seconds
-from tune_ssl.stages.stage import Pretraining, Stage
+from tune_ssl.stages.kinds import Pretraining
+from tune_ssl.stages.stage import Stage
 from tune_ssl.training.executors import open_executor, restoring_threads
 from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.loop import Training
@@ -27,11 +28,12 @@ MOST_TIMED = 4
 @restoring_threads()
 def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     groups: dict[object, list[Stage]] = defaultdict(list)
-    for stage in stages:
+    # Encoding takes no steps to time.
+    seconds = {stage: usual_epoch_seconds(stage, each) for stage, each in stages.items() if not stage.config.epochs}
+    for stage in (each for each in stages if each not in seconds):
         task = stage.pretext.name if isinstance(stage, Pretraining) else type(stage)
         groups[stage.network.model, task, stage.config.freeze].append(stage)
     works = {stage: epoch_work(stage, dataset) for stage, dataset in stages.items()}
-    seconds: dict[Stage, float] = {}
     for group in groups.values():
         # The rate of work depends most on the size of a step, so steps within a factor of two count as one shape.
         sizes = {stage: math.log2(step_work(stage, stages[stage])) for stage in group}
@@ -46,7 +48,7 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
 
 def _seconds_per_work(stage: Stage, dataset: Dataset) -> float:
     stage, dataset = replace(stage, folds=1), stage.datasets(dataset)[0]
-    split, work = stage.split(dataset), epoch_work(stage, dataset)
+    split, work = stage.costed_split(dataset), epoch_work(stage, dataset)
     batch_size = min(stage.config.batch_size, len(split.train))
     rows = len(split.train) + VALIDATION_COST * len(split.validation)
     affordable = max(4, int(CPU_STEP_WORK[stage.hardware.precision] * rows / work))
@@ -75,11 +77,14 @@ def typical_rows(examples: Examples, rows: int) -> Examples:
 
 def step_seconds(stage: Stage, dataset: Dataset, batch_size: int, steps: int) -> float:
     """The time of a step on rows of typical lengths, in the quicker of two short epochs."""
-    typical = typical_rows(stage.split(dataset).train, steps * batch_size)
+    typical = typical_rows((split := stage.costed_split(dataset)).train, steps * batch_size)
     config = replace(stage.config, batch_size=batch_size, epochs=2, unfreeze_every=None, keep_best_weights=False)
     executor, times = open_executor(stage.hardware.device), []
     training = Training(
-        [(stage.build_task(dataset, {}), Split(typical, typical[:1], ""))], config, executor, stage.hardware.precision
+        [(stage.build_task(dataset, stage.timed_inputs(dataset)), Split(typical, split.validation[:1], ""))],
+        config,
+        executor,
+        stage.hardware.precision,
     )
     with contextlib.closing(training):
         for _ in range(config.epochs):

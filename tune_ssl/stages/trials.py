@@ -1,20 +1,18 @@
-"""A trial: its two arms, each a chain of stages, and its results. Nothing here needs torch."""
+"""A trial: its seeds, its rungs and its results. Nothing here needs torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from tune_ssl.corpus.dataset import Dataset
-from tune_ssl.imported.parts import Parts, fingerprint_of
 from tune_ssl.scoring.predictions import Predictions
-from tune_ssl.spec.catalog import PUBLISHED, PretextOptions, pretext_spec
 from tune_ssl.spec.settings import Settings
-from tune_ssl.stages.costs import adapted_to_size
-from tune_ssl.stages.stage import PREDICTIONS, Classification, Network, Pretraining, Stage, code_version
+from tune_ssl.stages.arms import arms_of
+from tune_ssl.stages.stage import PREDICTIONS, Stage, code_version
 from tune_ssl.storage.schema import STAGES
 from tune_ssl.storage.writer import Rows
-from tune_ssl.training.config import Hardware, History, TrainConfig
+from tune_ssl.training.config import Hardware, History
 
 RUNG_FACTOR, RUNG_LEVELS, FULL_LEVEL = 3, (1, 3, 9), 27
 """A level says how many 27ths of the pretraining a trial gets. At the rungs' levels, a scheduler may stop it."""
@@ -24,68 +22,6 @@ def rung_epochs(settings: Settings) -> dict[int, int]:
     """For each rung's level that a pretraining is long enough to have, its epochs."""
     total = settings.resolved()["pretrain_epochs"]
     return {level: epochs for level in RUNG_LEVELS if (epochs := round(total * level / FULL_LEVEL))}
-
-
-def arms_of(settings: Settings, dataset: Dataset, hardware: Hardware) -> dict[str, Stage]:
-    """Each arm's last stage. The longer arm comes first, so that the shorter one fills a core that falls free."""
-    config = TrainConfig(
-        settings.lr,
-        settings.batch_size,
-        settings.epochs,
-        settings.patience,
-        settings.validation_score,
-        settings.seed,
-        keep_best_weights=True,
-    )
-    network, published = _network(settings, dataset.parts), fingerprint_of(dataset.parts.weights)
-    data, folds = dataset.fingerprint_of("labeled")
-    supervised = adapted_to_size(
-        dataset,
-        Classification("supervised", network, config, data, hardware, folds=folds, class_weight=settings.class_weight),
-    )
-    by_layer = {name: getattr(settings, name) for name in ("freeze", "unfreeze_every", "layer_lr_decay")}
-    finetune = replace(supervised, name="finetune", config=replace(supervised.config, **by_layer))
-    if not settings.pretrains:
-        return {"ssl": replace(finetune, published=published), "supervised": supervised}
-
-    # The pretext's validation loss is a poor guide to the fine-tune, so it ends pretraining only on request.
-    resolved, keep_best = settings.resolved(), settings.pretrain_weights == "best"
-    config = replace(
-        config,
-        lr=resolved["pretrain_lr"],
-        batch_size=resolved["pretrain_batch_size"],
-        epochs=resolved["pretrain_epochs"],
-        patience=settings.patience if keep_best else None,
-        keep_best_weights=keep_best,
-        fixed_validation_noise=settings.pretext_split == "documents",
-    )
-    if not pretext_spec(settings.pretext).runs_encoder:
-        network = replace(network, dropout=0.0)
-    pretext, (data, folds) = pretext_options(settings, dataset.parts), dataset.fingerprint_of("unlabeled")
-    pretrain = Pretraining(
-        "pretrain", network, config, data, hardware, published=published, folds=folds, pretext=pretext
-    )
-    return {"ssl": replace(finetune, parent=adapted_to_size(dataset, pretrain)), "supervised": supervised}
-
-
-def stages_of(arms: dict[str, Stage]) -> dict[str, Stage]:
-    """Every stage of these arms, by name."""
-    return {stage.name: stage for last in arms.values() for stage in last.chain}
-
-
-def _network(settings: Settings, parts: Parts) -> Network:
-    if known := parts.architecture:
-        return Network(PUBLISHED, known.hidden_size, known.hidden_size, settings.dropout, known.layers, str(known))
-    is_bag = settings.model == "bag"
-    hidden, layers = (settings.embedding_size, 1) if is_bag else (settings.hidden_size, settings.layers)
-    sizes = settings.embedding_size, hidden, settings.dropout, layers
-    return Network(settings.model, *sizes, code=fingerprint_of(parts.encoder))
-
-
-def pretext_options(settings: Settings, parts: Parts) -> PretextOptions:
-    values = {name: getattr(settings, name) for name in pretext_spec(settings.pretext).settings}
-    values |= {"masked_tokens": None} if settings.mask_rate and settings.pretext == "masked" else {}
-    return PretextOptions(settings.pretext, **values, code=fingerprint_of(parts.pretext))
 
 
 @dataclass(frozen=True)
@@ -159,7 +95,7 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
     if error:
         status = "failed"
     elif stage := next((stage for stage, history in histories.items() if history.diverged), None):
-        rate = "pretrain_lr" if stage == "pretrain" else "lr"
+        rate = "pretrain_lr" if stage.startswith("pretrain") else "lr"
         status, error = "diverged", f"The {stage} stage diverged in epoch {len(histories[stage].epochs)}. Lower {rate}."
     if last.level != FULL_LEVEL:
         # The others belong to a shorter pretraining than the row's settings name. `rungs` has them.
@@ -170,6 +106,7 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         if stage in last.predictions and f"{arm}_loss" in scores
     }
 
+    labeled = [precision for stage, precision in last.precisions.items() if stage != "pretrain"]
     trial = {
         **ids,
         "status": status,
@@ -177,13 +114,12 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         **settings.resolved(),
         **scores,
         **{f"{arm}_temperature": each.temperature for arm, each in predictions.items()},
-        **{f"{stage}_best_epoch": history.best_epoch for stage, history in histories.items() if not history.diverged},
-        **{f"{stage}_seconds": history.seconds for stage, history in histories.items()},
+        **_by_stage_column(histories),
         "parameters": last.parameters,
         "seconds": sum(result.seconds for result in results),
         "finished_at": datetime.now(UTC),
         "device": group.hardware.device,
-        "precision": last.precisions.get("supervised", group.hardware.precision),
+        "precision": "bf16" if "bf16" in labeled else "fp32" if labeled else group.hardware.precision,
         "pretrain_precision": last.precisions.get("pretrain"),
         "code_version": code_version(settings.model),
     }
@@ -199,6 +135,17 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
     ]
     made = [{"arm": arm, "predictions": each} for arm, each in predictions.items()]
     return {"trials": [trial], "epochs": epochs, "rungs": rungs, "predictions": made}
+
+
+def _by_stage_column(histories: Mapping[str, History]) -> dict[str, float]:
+    """The seconds of a stage include those of the stages whose names start with its own, such as its features'."""
+    columns: dict[str, float] = {}
+    for column in STAGES:
+        if parts := [history for name, history in histories.items() if name.startswith(column)]:
+            columns[f"{column}_seconds"] = sum(each.seconds for each in parts)
+        if (own := histories.get(column)) and not own.diverged:
+            columns[f"{column}_best_epoch"] = own.best_epoch
+    return columns
 
 
 def ran_on(trial: Mapping[str, Any]) -> Hardware:

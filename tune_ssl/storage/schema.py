@@ -26,7 +26,7 @@ SPACE_IN_MEMORY, TABLE_IN_MEMORY, OBJECT_IN_MEMORY = "SPACE_FILE", "TABLE_IN_MEM
 """What a recorded command has in place of a path, where Python gave the thing itself."""
 
 STATUSES = ("completed", "pruned", "diverged", "failed")
-STAGES = ("supervised", "pretrain", "finetune")
+STAGES = ("supervised", "pretrain", "finetune", "self_training")
 ARMS, REFERENCE = ("ssl", "supervised"), "reference"
 SCORE_SIGNS = {f"{arm}_{metric}": sign for metric, sign in METRIC_SIGNS.items() for arm in reversed(ARMS)}
 SCORE_SIGNS["ssl_performance"] = 1
@@ -104,6 +104,7 @@ _MACRO_F1 = dict.fromkeys(f"{arm}_macro_f1" for arm in ARMS)
 WHERE_ABSENT: dict[str, dict[str, Any]] = {
     "trials": FIRST_DEFAULTS
     | _MACRO_F1
+    | dict.fromkeys(("self_training_best_epoch", "self_training_seconds"))
     | dict.fromkeys(("pretrain_precision", "command", *(f"{arm}_temperature" for arm in ARMS)))
     | {"code_version": 1},
     "rungs": _MACRO_F1,

@@ -33,6 +33,12 @@ class TrainConfig:
     unfreeze_every: int | None = None
     layer_lr_decay: float = 1.0
     validation_batch_size: int = 1024
+    weight_decay: float = 0.0
+    clip_norm: float | None = None
+    warmup: float = 0.0
+    lr_schedule: str = "constant"
+    scheduled_epochs: int | None = None
+    """The length that the schedule is laid out for, if it depends on one. Such a run is the start of no longer one."""
 
     @property
     def horizon(self) -> int:
@@ -61,10 +67,10 @@ class History:
         """The first epoch with the lowest validation loss, counted from 1."""
         return 1 + min(range(len(self.epochs)), key=lambda index: self.epochs[index].validation_loss)
 
-    def is_complete(self, config: TrainConfig, last_thaw: int = 0) -> bool:
-        """Patience doesn't count the epochs before `last_thaw`."""
+    def is_complete(self, config: TrainConfig, settling: int = 0) -> bool:
+        """Patience doesn't count the first `settling` epochs."""
         if self.diverged or len(self.epochs) >= config.epochs:
             return True
         return bool(
-            self.epochs and config.patience and len(self.epochs) - max(self.best_epoch, last_thaw) >= config.patience
+            self.epochs and config.patience and len(self.epochs) - max(self.best_epoch, settling) >= config.patience
         )

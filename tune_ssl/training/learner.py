@@ -6,14 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tune_ssl.corpus.examples import Split
+from tune_ssl.corpus.examples import Examples, Split
 from tune_ssl.hashing import derive_seed
 from tune_ssl.models.base import Task
 from tune_ssl.training.adam import Adam
 from tune_ssl.training.config import TrainConfig
 from tune_ssl.training.executors import Executor, Step
-from tune_ssl.training.loaders import BatchLoader, FixedShapeLoader
+from tune_ssl.training.loaders import BatchLoader, FixedShapeLoader, features_of
 from tune_ssl.training.rates import LearningRates
+from tune_ssl.training.schedule import Schedule
 
 
 class Learner:
@@ -23,7 +24,7 @@ class Learner:
         self.task, self.data = task.to(executor.device), data
         self._config, self._executor, self._precision = config, executor, precision
         self.rates, self._learning = LearningRates(task, config), dict[Tensor, float]()
-        self._optimizer = Adam(list(self.rates.after(self.rates.last_thaw)))
+        self._optimizer = Adam(list(self.rates.after(self.rates.last_thaw)), config.weight_decay, config.clip_norm)
         self._best = _copy(task.output_weights()) if config.keep_best_weights else {}
 
         # Shuffled, so that every validation batch has much the same lengths and one packing fits them tightly.
@@ -38,6 +39,10 @@ class Learner:
             self._train = BatchLoader(data.train, config.batch_size, executor.device)
             self._validation = BatchLoader(data.validation, config.validation_batch_size, executor.device)
         self.steps_an_epoch = 1 + self._train.steps + self._validation.steps
+        is_scheduled = config.warmup or config.lr_schedule != "constant"
+        self._schedule = Schedule(config, self._train.steps, executor.device) if is_scheduled else None
+        self.settling_epochs = max(self.rates.last_thaw, self._schedule.warmup_epochs if self._schedule else 0)
+        """The epochs before every layer learns at its full rate. Patience doesn't count them."""
 
         # Steps leave their scores here, and the host reads them once an epoch. The last column is the filler's.
         self._train_losses = torch.zeros(len(data.train) + 1, device=executor.device)
@@ -70,7 +75,9 @@ class Learner:
         batch, rows, weights = self._train.next_batch()
         with self._mode(training=True):
             losses = self.task(batch).loss
-        self._optimizer.minimize((losses * weights).sum(), self._learning)
+        self._optimizer.minimize(
+            (losses * weights).sum(), self._learning, self._schedule.next_factor() if self._schedule else None
+        )
         self._train_losses.index_copy_(0, rows, losses.detach())
 
     @torch.no_grad()
@@ -113,6 +120,11 @@ class Learner:
         """The task's `output_weights`: at the best epoch if the config keeps them, or else the latest."""
         return self._best or self.task.output_weights()
 
+    def features(self, examples: Examples) -> Tensor:
+        """What the encoder makes of these texts."""
+        with self._mode(training=False), torch.no_grad():
+            return features_of(self.task.encoder, examples, self._executor.device)
+
     def state(self) -> dict[str, Tensor]:
         """Every tensor that training changes. These are the live ones, not copies."""
         return (
@@ -120,6 +132,7 @@ class Learner:
             | {f"optimizer.{number}": tensor for number, tensor in enumerate(self._optimizer.state)}
             | {f"best.{name}": tensor for name, tensor in self._best.items()}
             | {"best_scores": self._best_scores}
+            | ({"schedule": self._schedule.steps_done} if self._schedule else {})
         )
 
 

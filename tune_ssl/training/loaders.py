@@ -8,7 +8,11 @@ import torch
 from torch import Tensor
 
 from tune_ssl.corpus.examples import Examples
+from tune_ssl.models.base import Encoder
 from tune_ssl.models.batch import Batch, Packing
+
+INFERENCE_TOKENS = {"cpu": 2048, "cuda": 32_768}
+"""On a CPU, a layer's input and output then stay in the cache."""
 
 
 class LoadedBatch(NamedTuple):
@@ -55,10 +59,9 @@ class BatchLoader:
         return np.take_along_axis(table, np.argsort(-self._packed_lengths[table], axis=1, kind="stable"), axis=1)
 
     def _gather(self, rows: Tensor, packing: Packing) -> LoadedBatch:
-        width = len(packing.sizes)
+        width, real = len(packing.sizes), (rows != self.filler).float()
         labels = self._labels[:, :width] if self._labels.dim() > 1 else self._labels
-        batch = Batch(self._tokens[:, :width][rows], self._lengths[rows], labels[rows], packing, self.generator)
-        real = (rows != self.filler).float()
+        batch = Batch(self._tokens[:, :width][rows], self._lengths[rows], labels[rows], packing, self.generator, real)
         return LoadedBatch(batch, rows, real / real.sum())
 
 
@@ -90,3 +93,18 @@ class FixedShapeLoader(BatchLoader):
         rows = self._table.index_select(0, self._cursor)[0]
         self._cursor.add_(1)
         return self._gather(rows, self._packing)
+
+
+def features_of(encoder: Encoder, examples: Examples, device: torch.device) -> Tensor:
+    """(examples, feature_size), computed in batches of like length and about as many tokens."""
+    order, pieces = np.argsort(-examples.lengths, kind="stable"), []
+    tokens, lengths = (
+        torch.from_numpy(each[order]).to(device, torch.long) for each in (examples.tokens, examples.lengths)
+    )
+    sorted_lengths, start, generator = examples.lengths[order], 0, torch.Generator(device)
+    while start < len(order):
+        longest = sorted_lengths[start]
+        rows = slice(start, start := start + max(1, INFERENCE_TOKENS[device.type] // longest))
+        packing = Packing.for_lengths(sorted_lengths[rows], device)
+        pieces.append(encoder(Batch(tokens[rows, :longest], lengths[rows], lengths[rows], packing, generator)).float())
+    return torch.cat(pieces)[torch.from_numpy(order.argsort()).to(device)]

@@ -24,7 +24,8 @@ class Training:
         self.config, self.executor, self.history = config, executor, History()
         self.learners = [Learner(task, data, config, executor, precision) for task, data in folds]
         self._steps_done = 0
-        self._prepare_steps()
+        if config.epochs:
+            self._prepare_steps()
 
     def _prepare_steps(self) -> None:
         if not self.learners[0].is_prepared_for(epoch := len(self.history.epochs)):
@@ -58,7 +59,7 @@ class Training:
 
     @property
     def is_complete(self) -> bool:
-        return self.history.is_complete(self.config, self.learners[0].rates.last_thaw)
+        return self.history.is_complete(self.config, self.learners[0].settling_epochs)
 
     @property
     def epochs_done(self) -> float:

@@ -8,8 +8,9 @@ from pathlib import Path
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.spec.space import Configuration
+from tune_ssl.stages.arms import arms_of, stages_of
 from tune_ssl.stages.stage import code_version
-from tune_ssl.stages.trials import arms_of, ran_on, stages_of
+from tune_ssl.stages.trials import ran_on
 from tune_ssl.storage.reader import Results
 from tune_ssl.storage.schema import SPACE_IN_MEMORY
 from tune_ssl.training.config import Hardware

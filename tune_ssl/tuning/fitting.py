@@ -2,23 +2,72 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
-from tune_ssl.corpus.dataset import Datasets
+import numpy as np
+
+from tune_ssl.corpus.dataset import Datasets, on_labeled_text
+from tune_ssl.corpus.language import encoders_for
 from tune_ssl.corpus.pretext_text import TooLittleText
+from tune_ssl.imported.checkpoint import Unreachable
 from tune_ssl.scoring.metrics import are_unequal
 from tune_ssl.spec.axis import Axis
 from tune_ssl.spec.settings import Settings
 from tune_ssl.spec.space import Design, Space
-from tune_ssl.stages.conflicts import conflict
+from tune_ssl.stages.conflicts import MOST_GUESSED_SCORES, conflict
 
 STEPS_AN_EPOCH = 30
 BATCH_SIZES = 16, 512
 FEWEST_WINDOWS = 10
+LENGTHS = 128, 256
+GUESSED_TOKENS, GUESSED_TEXTS = 300_000, (2000, 20_000)
 
 
-def fitted(space: Space, datasets: Datasets) -> Space:
-    return replace(space, designs=tuple(_fitted(design, datasets) for design in space.designs))
+def fitted(space: Space, datasets: Datasets, note: Callable[[str], None]) -> Space:
+    """A design whose encoder was to be fitted and can't be had is left out, as long as another remains."""
+    designs = []
+    for design in space.designs:
+        try:
+            designs.append(_fitted(_with_encoder(design, datasets), datasets))
+        except Unreachable as error:
+            if all("pretrained" in each.fit for each in space.designs):
+                raise
+            note(f"Searching without a published encoder, which usually does best. {error}")
+    return replace(space, designs=tuple(designs))
+
+
+def _with_encoder(design: Design, datasets: Datasets) -> Design:
+    if "pretrained" not in design.fit:
+        return design
+    names = encoders_for(datasets.corpus.train.texts)
+    for name in names:
+        datasets.imports.checkpoint(name)
+    return design.with_axis("pretrained", Axis(names))
+
+
+def _with_lengths(design: Design, datasets: Datasets) -> Design:
+    """`max_length` holds most texts whole, and `self_training_size` makes about as many tokens for any length."""
+    first = next(design.corners(["pretrained"]))
+    lengths = np.array([len(tokens) for tokens in datasets.tokenized(on_labeled_text(first)).train])
+    if "max_length" in design.fit:
+        most = min(
+            [
+                LENGTHS[1],
+                *(
+                    datasets.imports.checkpoint(str(name)).architecture.most_tokens
+                    for name in design.values_of("pretrained")
+                    if name
+                ),
+            ]
+        )
+        first = first.replace(max_length=min(max(16 * math.ceil(np.quantile(lengths, 0.95) / 16), LENGTHS[0]), most))
+        design = design.with_axis("max_length", Axis((first.max_length,)))
+    if "self_training_size" in design.fit:
+        texts = round(GUESSED_TOKENS / max(1, lengths.clip(max=first.max_length).mean()), -3)
+        most = min(GUESSED_TEXTS[1], MOST_GUESSED_SCORES // len(datasets.corpus.classes))
+        design = design.with_axis("self_training_size", Axis((int(min(max(texts, GUESSED_TEXTS[0]), most)),)))
+    return design
 
 
 def within_the_text(settings: Settings, datasets: Datasets) -> Settings:
@@ -34,6 +83,8 @@ def within_the_text(settings: Settings, datasets: Datasets) -> Settings:
 
 
 def _fitted(design: Design, datasets: Datasets) -> Design:
+    if {"max_length", "self_training_size"} & set(design.fit):
+        design = _with_lengths(design, datasets)
     if "batch_size" in design.fit:
         budgets = {settings.labels_per_class for settings in design.corners(["labels_per_class"])}
         rows = min(len(datasets.corpus.folds[0].train.rows_within(budget)) for budget in budgets)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.corpus.dataset import Dataset
+from tune_ssl.stages.arms import stages_of
 from tune_ssl.stages.cache import StageCache, file_names
 from tune_ssl.stages.costs import likely_epochs, memory_bytes, usual_epoch_seconds
 from tune_ssl.stages.stage import Stage
-from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup, stages_of
+from tune_ssl.stages.trials import RUNG_FACTOR, TrialGroup
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.state import SearchState
 
@@ -72,8 +73,8 @@ def pending_work(state: SearchState, cluster: Cluster) -> Work:
         for seed, (earlier, level) in itertools.product(group.seeds, itertools.pairwise([0, *group.levels])):
             for last in group.arms(seed, pending.dataset, level).values():
                 for stage in _to_train(last, group.artifacts, files):
-                    # Only the stages before an arm's last one go on from the rung before.
-                    pending.epochs_done[stage] = 0 if stage is last else group.rungs.get(earlier, 0)
+                    goes_on = stage.name == "pretrain" and not stage.config.scheduled_epochs
+                    pending.epochs_done[stage] = group.rungs.get(earlier, 0) if goes_on else 0
                     if earlier:
                         pending.prunable.add(stage)
     return work
@@ -81,10 +82,10 @@ def pending_work(state: SearchState, cluster: Cluster) -> Work:
 
 def _to_train(stage: Stage, artifacts: Collection[str], files: set[str]) -> Iterator[Stage]:
     """The stages of an arm that the cache's `files` lack, which are then counted among them."""
-    is_missing = not files.issuperset(needed := file_names(stage.key, artifacts))
+    is_missing = not files.issuperset(needed := file_names(stage.key, stage.own(artifacts)))
     files.update(needed)
     if stage.parent:
-        yield from _to_train(stage.parent, stage.parent_artifacts if is_missing else (), files)
+        yield from _to_train(stage.parent, stage.asks_of_parent(artifacts, is_missing), files)
     if is_missing:
         yield stage
 

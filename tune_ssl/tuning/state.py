@@ -16,7 +16,7 @@ import tune_ssl
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.splits import splits_table
-from tune_ssl.corpus.summary import missing_head, notes_on
+from tune_ssl.corpus.summary import notes_on
 from tune_ssl.errors import InputError
 from tune_ssl.paths import StoragePath, without_secrets
 from tune_ssl.scoring.metrics import are_unequal
@@ -114,8 +114,9 @@ class SearchState:
         self.datasets = datasets or Datasets(load_corpus(self._data), [space.folder] if space.folder else [])
         self.corpus = self.datasets.corpus
         self.metric = request.metric or (earlier.get("metric", "loss") if earlier else self._default_metric())
+        self._fitting_notes: list[str] = []
         if any(design.fit for design in space.designs):
-            space = fitted(space, self.datasets)
+            space = fitted(space, self.datasets, self._fitting_notes.append)
             grid = grid and space.grid()
 
         self.space, self.left_out = space, dict[str, set[str]]()
@@ -187,8 +188,7 @@ class SearchState:
     def notes(self) -> list[str]:
         """What to tell the user before the trials start."""
         datasets, settings = self.datasets, [each.settings for each in self.unfinished]
-        heads = (missing_head(each, datasets.for_settings(each)) for each in settings if each.pretrained)
-        notes = notes_on(self.corpus, datasets.for_settings(settings[0])) + list(dict.fromkeys(filter(None, heads)))
+        notes = notes_on(self.corpus, datasets.for_settings(settings[0])) + self._fitting_notes
         if self.study and (others := len(self.study.distinct - {each.id for each in self.configurations})):
             notes.append(f"The study also holds {count(others, 'configuration')} of earlier searches, which count too.")
         return notes

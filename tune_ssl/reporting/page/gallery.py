@@ -50,4 +50,5 @@ def curves(study: Analysis, trial_id: str) -> dict[str, go.Figure]:
             f"{study.location} has no trial '{trial_id}'. The column trial_id of `Study.trials` lists them."
         )
     epochs = study.epochs[study.epochs.trial_id == trial_id]
-    return {stage: search_figures.curves(stage, epochs[epochs.stage == stage], models.iloc[0]) for stage in STAGES}
+    stages = [stage for stage in STAGES if stage != "self_training" or study.trials.self_training.any()]
+    return {stage: search_figures.curves(stage, epochs[epochs.stage == stage], models.iloc[0]) for stage in stages}

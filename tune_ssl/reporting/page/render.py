@@ -102,6 +102,7 @@ def _overview(studies: Sequence[Analysis], names: list[str]) -> dict[str, Any]:
         if len(study.tuned_gain)
     }
     columns = {"study": ("Study", "text"), "data": ("Source", "text"), "metric": ("Metric", "text")}
+    columns["baseline"] = ("Baseline", "text")
     columns |= _gain_columns("loss") | {"gain": ("Tuned gain", "signed")} | _score_columns(tuned, _ARMS, "loss")
     return {
         "comparable": len(grounds) < 2,
@@ -117,6 +118,7 @@ def _section(study: Analysis, name: str) -> dict[str, Any]:
     comparison_columns = {
         "configuration": ("Configuration", "text"),
         "verdict": ("Verdict", "verdict"),
+        "baseline": ("Baseline", "text"),
         **_gain_columns(metric),
         **_score_columns(compared, _ARMS, metric),
         "seeds": ("Seeds", "number"),

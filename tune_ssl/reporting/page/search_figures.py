@@ -10,7 +10,12 @@ from tune_ssl.analysis.labels import as_text, in_words
 from tune_ssl.reporting.page.style import GAIN, INK, by_model, colour, literal, new_figure, spans_decades, whiskers
 
 CURVE_COLUMNS = {"train_loss": ("training", "dot"), "validation_loss": ("validation", "solid")}
-STAGE_TITLES = {"supervised": "Supervised", "pretrain": "Pretraining", "finetune": "Fine-tuning"}
+STAGE_TITLES = {
+    "supervised": "Supervised",
+    "pretrain": "Pretraining",
+    "finetune": "Fine-tuning",
+    "self_training": "Self-training",
+}
 
 
 def _joined(rows: np.ndarray) -> list[Any]:

@@ -55,10 +55,13 @@ def _table(compared: pd.DataFrame, metric: str) -> Table:
     table.add_column("configuration", overflow="fold")
     for name in "supervised", "SSL", "gain", "±95%":
         table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("verdict", no_wrap=True)
+    for name in "verdict", "baseline":
+        table.add_column(name, no_wrap=True)
     scale, digits = (1, 3) if metric == "loss" else (100, 1)
     for row in compared.itertuples():
         margin = "" if math.isnan(row.gain_low) else f"{scale * (row.gain_high - row.gain):.{digits}f}"
         scores = (score_text(metric, getattr(row, f"{arm}_{metric}")) for arm in ("supervised", "ssl"))
-        table.add_row(printable(row.configuration), *scores, f"{scale * row.gain:+.{digits}f}", margin, row.verdict)
+        table.add_row(
+            printable(row.configuration), *scores, f"{scale * row.gain:+.{digits}f}", margin, row.verdict, row.baseline
+        )
     return table
