@@ -36,7 +36,7 @@ BAG = {
 CASES = [
     ("data", "1,000 labeled rows", [], {"labeled": "small.csv"}),
     ("data", "100,000 labeled rows, and 300 MB unlabeled", [], {"labeled": "large.csv", "unlabeled": "large.txt"}),
-    ("plan", "`starter`, 1,000 rows", [], {"space": "starter", "labeled": "small.csv"}),
+    ("plan", "`from_scratch`, 1,000 rows", [], {"space": "from_scratch", "labeled": "small.csv"}),
     ("plan", "`thesis`", [], {"space": "thesis", "data": "thesis-like"}),
     ("report", "`thesis`: 219 trials of 600 epochs", ["thesis-219"], {}),
     ("report", "2,370 sampled trials of 600 epochs", ["wide-2370"], {}),
@@ -48,7 +48,7 @@ CASES = [
 PLANS = [
     ("lr_dropout", ["--data=demo", "--quick", "--seeds=3"]),
     ("methods", ["--data=thesis-like", "--quick", "--seeds=1"]),
-    ("starter", ["--labeled=small.csv", "--seeds=1", "--set=epochs=20"]),
+    ("from_scratch", ["--labeled=small.csv", "--seeds=1", "--set=epochs=20"]),
     ("one_at_a_time", ["--data=thesis-like", "--quick", "--set=model=gru", "--set=epochs=2"]),
 ]
 

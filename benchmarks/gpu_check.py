@@ -28,7 +28,6 @@ from tests.helpers import PAIRS, RAGGED, curves, in_precision, pair_of, run_grou
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
-from tune_ssl.imported.architecture import SIGHTS
 from tune_ssl.models.packed_gru import recurrence
 from tune_ssl.models.words import cross_entropy
 from tune_ssl.spec.catalog import MODELS, PUBLISHED
@@ -103,7 +102,7 @@ class Checks:
 
     def published_networks(self) -> str:
         """Each kind's further pretraining, and its fine-tune with thawing layers and with frozen ones."""
-        from tests.networks import publish
+        from tests.networks import SIGHTS, publish
 
         cases: Cases = {}
         with tempfile.TemporaryDirectory() as scratch:
@@ -113,7 +112,7 @@ class Checks:
                 pretext = "causal" if sight == "forwards" else "masked"
                 cases[f"{kind} {pretext}"] = "pretrain", network | {"pretext": pretext, "pretrain_epochs": 2}
                 cases[f"{kind} thawing"] = "finetune", network | THAWING
-                cases[f"{kind} frozen"] = "finetune", network | {"freeze": "encoder"}
+                cases[f"{kind} frozen"] = "finetune", network | {"freeze": "embedding"}
             return f"against eager, {self._against_eager(cases)}; bf16 against fp32, {self._against_fp32(cases)}"
 
     def resumed_against_whole(self) -> str:
@@ -177,13 +176,13 @@ def _compare(ours: Iterator[tuple[str, np.ndarray]], theirs: Iterator[tuple[str,
 
 
 def search_to_predictions() -> str:
-    """`starter` on the demo's texts, as a user's own. The exported model has to score as its trial did."""
+    """`from_scratch` on the demo's texts, as a user's own. The exported model has to score as its trial did."""
     corpus = demo_corpus()
     train, held_out = (pd.DataFrame({"text": p.texts, "label": p.labels}) for p in (corpus.train, corpus.validation))
     data = {"labeled": train, "validation": held_out, "unlabeled": pd.Series(corpus.documents), "quiet": True}
     with tempfile.TemporaryDirectory() as scratch:
         study = tune_ssl.search(
-            "starter", seeds=2, set={"epochs": 5, "pretext_size": 1000}, study=f"{scratch}/study", **data
+            "from_scratch", seeds=2, set={"epochs": 5, "pretext_size": 1000}, study=f"{scratch}/study", **data
         )
         if set(study.trials.status) != {"completed"}:
             raise AssertionError(f"not every trial completed: {study.trials.error.dropna().iloc[0]}")

@@ -5,4 +5,4 @@ fixed: {embedding_size: 128, hidden_size: 128, dropout: 0.3, lr: 2e-3, epochs: 6
 for_each:
   model: [lstm, elmo]
 axes:  # A pair that makes no sense is left out, with its reason. translate needs --parallel.
-  pretext: [masked, autoencode, reorder, next_word, skipgram, fasttext, glove, translate, causal, bilm]
+  pretext: [masked, autoencode, reorder, next_word, skipgram, fasttext, glove, translate, causal, bilm, contrastive]

@@ -5,9 +5,9 @@ include:
     fixed: {freeze: encoder, baseline: published, dropout: 0.3, lr: 1e-2, batch_size: 1024, epochs: 200, patience: 4}
     axes: {self_training: [0, 1]}
     seeds: 3
-  # and the best recipe of from_scratch. Every search adds TF-IDF.
-  - fit: [batch_size, pretext_size, class_weight]
-    fixed: {model: bag, embedding_size: 256, dropout: 0.8, lr: 1e-2, layer_lr_decay: 0.01, epochs: 300, patience: 8,
+  # and the best recipe of from_scratch, in a fifth of its time. Every search adds TF-IDF.
+  - fit: [pretext_size, class_weight]
+    fixed: {model: bag, embedding_size: 192, dropout: 0.8, lr: 2e-2, batch_size: 64, freeze: encoder, epochs: 100, patience: 2,
             pretext: fasttext, vector_weighting: information, context_words: 30, window: 32, windowing: adjacent,
-            pretext_size: 20k, pretext_train_share: 0.9, pretrain_epochs: 12, pretrain_lr: 1e-2, pretrain_batch_size: 128}
+            pretext_size: 20k, pretext_train_share: 0.9, pretrain_epochs: 7, pretrain_lr: 2e-2, pretrain_batch_size: 256}
     seeds: 2

@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,8 @@ from tune_ssl.corpus.demo import demo_corpus
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
-# No test may reach the Hub. Those of the Hub's code start a server of their own.
-os.environ["HF_HUB_OFFLINE"] = "1"
+# No test may reach the Hub, or an earlier download. Those of the Hub's code start a server of their own.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path(tempfile.gettempdir(), "tune-ssl-tests-no-models")))
 # Nor a cloud's metadata address, nor a cluster or a folder of studies that the developer has set up.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", RAY_ADDRESS="local", TUNE_SSL_STUDIES="")
 

@@ -30,6 +30,7 @@ TINY = Settings(**SMALL, lr=0.01)
 # Texts of many lengths, two layers, and masks that are drawn in every way.
 RAGGED = TINY.replace(pretrain_on="both", window=None, max_length=12, layers=2, mask_rate=0.3, masking="bert")
 _ANY_ENCODER = ["masked", "autoencode", "reorder", "next_word", "skipgram", "fasttext", "glove", "translate"]
+_ANY_ENCODER.append("contrastive")
 _PRETEXTS = dict.fromkeys(["feedforward", "seq2seq", "cove", "bert"], _ANY_ENCODER) | {
     **dict.fromkeys(["gru", "lstm", "gpt"], (*_ANY_ENCODER, "causal")),
     "elmo": [*_ANY_ENCODER, "bilm"],
@@ -95,7 +96,7 @@ class Pair(NamedTuple):
 
 def pair_of(settings, dataset, hardware):
     """A trial's stages, by name."""
-    return Pair(**{"pretrain": None} | stages_of(arms_of(settings, dataset, hardware)))
+    return Pair(*map(stages_of(arms_of(settings, dataset, hardware)).get, Pair._fields))
 
 
 def build_task(stage, dataset, pretrained=None):

@@ -19,7 +19,7 @@ from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.errors import InputError, StorageError
 
 LABELS = {"weather": "007", "cooking": "NA", "travel": "-1", "money": "=cmd|```"}
-STUDY = Path("studies/starter")
+STUDY = Path("studies/from_scratch")
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def searched(tmp_path_factory):
     done = run_cli(
         "search",
         "--space",
-        "starter",
+        "from_scratch",
         "--labeled",
         "tickets.csv",
         "--unlabeled",

@@ -44,9 +44,11 @@ def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets,
     np.testing.assert_allclose(np.array(replayed)[:, :2], np.array(precise)[:, :2], rtol=0.02)
 
 
-@pytest.mark.parametrize(("model", "pretext"), [pair for pair in PAIRS if pair[1] not in ("masked", "reorder")])
+@pytest.mark.parametrize(
+    ("model", "pretext"), [pair for pair in PAIRS if pair[1] not in ("masked", "reorder", "contrastive")]
+)
 def test_spare_places_change_no_result(datasets, model, pretext):
-    """The other two draw a lot for every position, spare or not."""
+    """The others draw a lot for every position, spare or not."""
     settings = RAGGED.replace(model=model, pretext=pretext, dropout=0.0, epochs=1)
     dataset = datasets.for_settings(settings)
     stage = pair_of(settings, dataset, CPU).pretrain

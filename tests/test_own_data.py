@@ -159,12 +159,14 @@ def test_a_sample_of_unlabeled_text_is_bounded_and_the_same_in_any_order(monkeyp
 
 
 @pytest.mark.parametrize(("rows", "batch_size"), [(100, 16), (3000, 128)])
-def test_starter_fits_the_data(rows, batch_size):
+def test_from_scratch_fits_the_data(rows, batch_size):
     options = {"labeled": tickets(a=rows, b=rows), "folds": "none"}
-    settings = SearchState(Request.of("starter", options)).configurations[0].settings
+    settings = SearchState(Request.of("from_scratch", options)).configurations[0].settings
     assert (settings.batch_size, settings.pretext_size) == (batch_size, rows * 14 // 10)
     assert (
-        SearchState(Request.of("starter", options | {"set": {"batch_size": 7}})).configurations[0].settings.batch_size
+        SearchState(Request.of("from_scratch", options | {"set": {"batch_size": 7}}))
+        .configurations[0]
+        .settings.batch_size
         == 7
     )
 

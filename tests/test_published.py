@@ -10,15 +10,15 @@ import torch
 
 import tune_ssl
 from tests.helpers import CPU, SMALL, build_task, curves, loss_of, pair_of, run_group, train, training_of
-from tests.networks import WORDS, publish
+from tests.networks import SIGHTS, WORDS, declare, publish
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.errors import InputError
-from tune_ssl.imported.architecture import SIGHTS
 from tune_ssl.spec.settings import Settings
 from tune_ssl.stages.conflicts import conflict
-from tune_ssl.training.loaders import BatchLoader
+from tune_ssl.training.learner import Learner
+from tune_ssl.training.loaders import BatchLoader, features_of
 
 
 def prepared(datasets, **settings):
@@ -46,6 +46,9 @@ def test_features_equal_the_library_s_own_and_the_step_can_be_replayed(datasets,
         torch.testing.assert_close(features, states[-1] if causal else states.mean(0), atol=1e-5, rtol=1e-4)
     layered = [each for layer in encoder.layers() for each in layer]
     assert len(encoder.layers()) == 3 and set(layered) == set(encoder.network.parameters())
+    if not known.takes_own_mask:
+        assert kind == "modernbert"  # With a sliding window, the library makes the mask, and reads on the host.
+        return
     replayed, eager = (
         train(training_of(pair.pretrain, dataset, executor())) for executor in (ReplayExecutor, FixedShapeExecutor)
     )
@@ -66,20 +69,70 @@ def test_further_pretraining_starts_from_the_published_head_s_own_guesses(datase
     torch.testing.assert_close(ours[:, 4:], network(numbers).logits[0, :, : len(WORDS)].softmax(1))
 
 
-def test_a_checkpoint_without_a_head_is_named_as_such():
-    def notes(epochs):
-        return " ".join(tune_ssl.data("demo", set={"pretrained": "Net", "pretrain_epochs": epochs})["notes"])
-
+def test_a_checkpoint_without_a_head_first_fits_one_and_leaves_the_encoder_alone(datasets):
     network, _ = publish("bert")
-    assert "no head" not in notes(1)
+    assert pair_of(*prepared(datasets, pretrain_epochs=1), CPU).pretrain.parent is None
     network.base_model.save_pretrained("Net")
-    assert "Net has no head for pretext=masked" in notes(1) and "no head" not in notes(0)
+    settings, dataset = prepared(datasets, pretrain_epochs=1, pretrain_lr=1e-30, pretrain_batch_size=16)
+    (outcome,) = run_group(settings, dataset, "cache")
+    head, pretraining = curves(outcome)["pretrain_head"], curves(outcome)["pretrain"]
+    assert head[0].train_loss > head[-1].train_loss
+    assert head[-1].validation_loss == pytest.approx(pretraining[0].validation_loss)
+    assert outcome.scores()["ssl_performance"] == 0
+
+
+def test_the_declared_pooling_normalization_and_prefix_are_used(datasets):
+    network, tokenizer = publish("bert")
+    declare("cls_token", prefix="the price ")
+    settings, dataset = prepared(datasets)
+    encoder = build_task(pair_of(settings, dataset, CPU).finetune, dataset).encoder.eval()
+    (ours,) = features_of(encoder, dataset.labeled.train[:1], torch.device("cpu")).detach()
+    text = tokenizer(f"the price {datasets.corpus.train.texts[0]}", return_tensors="pt")
+    theirs = network.base_model(text.input_ids).last_hidden_state[0, 0].detach()
+    torch.testing.assert_close(ours / ours.norm(), theirs / theirs.norm(), atol=1e-5, rtol=1e-4)
+    declare("max_tokens")
+    with pytest.raises(InputError, match="pooling max_tokens"):
+        prepared(datasets)
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "gpt2"])
+def test_its_own_dropout_is_on_and_drawn_by_the_stage(datasets, kind):
+    publish(kind)
+    settings, dataset = prepared(datasets, dropout=0)
+    encoder = build_task(pair_of(settings, dataset, CPU).finetune, dataset).encoder.train()
+    loader, before, seen = BatchLoader(dataset.labeled.train[:6], 6, torch.device("cpu")), torch.get_rng_state(), []
+    for seed in 0, 0, 1:
+        loader.begin(np.arange(6), seed)
+        seen.append(encoder(loader.next_batch().batch))
+    assert torch.equal(seen[0], seen[1]) and not torch.equal(seen[0], seen[2])
+    assert torch.equal(before, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("more", [{}, {"freeze": "encoder"}, {"layer_lr_decay": 0.5, "warmup": 0.1}])
+def test_with_no_use_of_unlabeled_text_the_gain_over_published_weights_is_exactly_zero(datasets, more):
+    publish("bert")
+    (none,) = run_group(*prepared(datasets, baseline="published", **more), "cache")
+    # A pretraining too slow to move a weight takes the long way, and has that baseline by default.
+    (idle,) = run_group(*prepared(datasets, pretrain_epochs=1, pretrain_lr=1e-30, **more), "another")
+    assert none.scores()["ssl_performance"] == idle.scores()["ssl_performance"] == 0
+    assert curves(idle)["finetune"] == curves(none)["supervised"]
+
+
+def test_frozen_features_are_computed_once_for_all_arms_seeds_and_rates(datasets, monkeypatch):
+    publish("bert")
+    calls, features = [], Learner.features
+    monkeypatch.setattr(
+        Learner, "features", lambda self, texts: calls.append(type(self.task.encoder).__name__) or features(self, texts)
+    )
+    for lr in 0.01, 0.02:
+        run_group(*prepared(datasets, freeze="encoder", self_training=1, self_training_size=50, lr=lr), "cache", (0, 1))
+    assert calls.count("Published") == 2  # The labeled texts, and the unlabeled ones.
 
 
 def test_one_supervised_stage_serves_any_further_pretraining(datasets):
     publish("bert")
     variants = (
-        {},
+        {"baseline": "published"},
         {"pretrain_epochs": 1},
         {"pretrain_epochs": 1, "window": 40, "pretrain_on": "both", "windowing": "adjacent"},
     )
@@ -99,19 +152,23 @@ def test_the_supervised_arm_has_random_weights_and_stages_are_repeatable(dataset
     )
 
 
-@pytest.mark.parametrize(("kind", "more"), [("distilbert", {}), ("gpt2", {"pretext": "causal", "pretrain_epochs": 1})])
-def test_search_confirm_export_and_predict(shared_ray, kind, more):
-    publish(kind)
+def test_search_confirm_export_and_predict(shared_ray):
+    publish("gpt2")
+    more = {"pretext": "causal", "pretrain_epochs": 1, "freeze": "encoder", "self_training": 1}
     chosen = SMALL | {"pretrained": "Net", "lr": 0.01, "dropout": 0.1} | more
-    study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen, quiet=True)
+    study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen | {"self_training_size": 50}, quiet=True)
     assert study.trials[["model", "status"]].to_numpy().tolist() == [["published", "completed"]] * 2
     assert study.comparisons.configuration.tolist() == ["published pretrained=Net"]
-    assert study.comparisons.verdict.iloc[0] != "no pretraining" and ("pretrain" in set(study.epochs.stage)) == bool(
-        more
-    )
+    assert set(study.trials.baseline) == {"published"} and "against the same published start" in study.findings[0]
+    assert set(study.epochs.stage) == {"supervised", "pretrain", "finetune", "self_training"}
     confirmed = tune_ssl.confirm(study, seeds=1, quiet=True).confirmation.set_index("arm").validation_loss
     assert confirmed["ssl"] != confirmed["supervised"]
     folders = {arm: tune_ssl.export(study, arm, arm=arm, quiet=True) for arm in confirmed.index}
+    for saved_as, file in ("onnx", "model.onnx"), ("transformers", "model.safetensors"):
+        folder = tune_ssl.export(study, "other", format=saved_as, quiet=True)
+        assert [each.name for each in folder.glob("model.*")] == [file]
+    with pytest.raises(InputError, match="exported for another library"):
+        tune_ssl.load("other")
     shutil.rmtree("Net")
     validation = demo_corpus().validation
     for arm, folder in folders.items():

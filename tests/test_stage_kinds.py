@@ -23,9 +23,9 @@ SIZES = []
 class Guessing(Classification):
     """A fine-tune that can also leave its labels for the validation texts of the pretext."""
 
-    def make_artifact(self, name, learner, dataset):
+    def make_artifact(self, name, learner, dataset, inputs):
         if name != "guesses":
-            return super().make_artifact(name, learner, dataset)
+            return super().make_artifact(name, learner, dataset, inputs)
         texts = dataset.unlabeled.validation
         loader, labels = BatchLoader(texts, len(texts), torch.device("cpu")), torch.zeros(len(texts), dtype=torch.long)
         loader.begin(np.arange(len(texts)), seed=0)

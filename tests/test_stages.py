@@ -52,6 +52,10 @@ CHANGES = {
     "pretrain_lr": (0.3, SSL),
     "pretrain_batch_size": (9, SSL),
     "pretrain_weights": ("best", SSL),
+    "weight_decay": (0.1, ALL),
+    "warmup": (0.1, ALL),
+    "lr_schedule": ("cosine", ALL),
+    "clip_norm": (1.0, ALL),
     "seed": (1, ALL),
 }
 
@@ -60,7 +64,7 @@ def moved(before, after):
     return " ".join(old.name for old, new in zip(before, after, strict=True) if old.key != new.key)
 
 
-TESTED_ELSEWHERE = ("preset", "newsgroups", "pretrained", "vectors")
+TESTED_ELSEWHERE = ("preset", "newsgroups", "pretrained", "vectors", "baseline", "self_training", "self_training_size")
 
 
 @pytest.mark.parametrize("name", [name for name in SETTING_NAMES if name not in TESTED_ELSEWHERE])
@@ -200,7 +204,9 @@ def test_rungs_continue_one_pretraining_and_equal_shorter_trials(dataset, monkey
     start_epoch = runner.Training.start_epoch
     with monkeypatch.context() as patch:
         patch.setattr(
-            runner.Training, "start_epoch", lambda self: (started.append(type(self.task).__name__), start_epoch(self))
+            runner.Training,
+            "start_epoch",
+            lambda self: (started.append(type(self.learners[0].task).__name__), start_epoch(self)),
         )
         outcomes = run_group(settings, dataset, "cache", rungs={3: 1, 9: 2})
     assert started.count("MaskedWords") == 5

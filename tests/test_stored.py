@@ -55,8 +55,6 @@ def test_a_search_extends_a_study_of_format_1(shared_ray):
 
 @pytest.mark.parametrize("name", ["model-2", "model-2-published", "model-3", "model-3-published"])
 def test_a_model_of_a_later_format_gives_the_loss_on_its_card(datasets, name):
-    if "published" in name:
-        pytest.importorskip("transformers")
     loss = loss_of(tune_ssl.load(STORED / name), datasets.corpus.validation)
     on_card = re.search(r"validation \| ([\d.]+)", (STORED / name / "README.md").read_text())[1]
     assert loss == pytest.approx(float(on_card), abs=1e-4)

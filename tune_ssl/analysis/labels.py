@@ -1,5 +1,6 @@
 """Short names for configurations, and plain words for settings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -73,7 +74,7 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     """For each configuration, its searched settings beside its model, such as `sota lr=0.0001`.
 
     A name can be copied: what it leaves out follows from the preset or named configuration that it gives, changes
-    nothing in that trial, or in a study of many settings has its default.
+    nothing in that trial, or in a study of many settings has its default or its model's only value.
     """
     settings = settings_by_configuration(study)
     shown = [
@@ -88,7 +89,17 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     named, defaults = {name: sized(values) for name, values in CONFIGURATIONS.items() if many}, sized(DEFAULTS)
     is_long = len(set(shown) - set(_ALWAYS_SHOWN)) > MAX_LISTED
 
-    def name_of(row: Mapping[str, Any]) -> str:
+    rows = settings.to_dict("records")
+    unread_by_row, values_by_model = (
+        [unread(settings_of({**row, "seed": 0})) for row in rows],
+        defaultdict[Any, set[str]](set),
+    )
+    for row, idle in zip(rows, unread_by_row, strict=True):
+        for key in set(shown) - idle if is_long else ():
+            values_by_model[row["model"], key].add(as_text(row[key]))
+    has_one_model = settings.model.nunique() == 1
+
+    def name_of(row: Mapping[Any, Any], idle: set[str]) -> str:
         by_default = defaults | {name: row[leader] for name, leader in FOLLOWS.items()}
         start, implied = [], by_default if is_long else dict.fromkeys(_ALWAYS_SHOWN)
         for name, values in named.items():
@@ -97,11 +108,16 @@ def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
         if pd.notna(row["preset"]):
             parts = {key: DEFAULTS[key] for each in PRESETS.values() for key in each}
             implied = implied | parts | PRESETS[row["preset"]]
-        idle = unread(own := settings_of({**row, "seed": 0}))
+        if is_long and not has_one_model:
+            idle = idle | {key for key in shown if len(values_by_model[row["model"], key]) == 1} - set(_ALWAYS_SHOWN)
+            start = start if set(HYPERPARAMETERS) & set(shown) - idle else []
         # The name gives the baseline exactly where it is not the one that the other settings imply.
-        is_implied = own.replace(baseline=None).shares_start == own.shares_start
+        has_start = pd.notna(row["pretrained"]) or pd.notna(row["vectors"])
+        is_implied = (
+            not has_start or settings_of({**row, "seed": 0, "baseline": None}).resolved()["baseline"] == row["baseline"]
+        )
         start += [] if is_implied else [f"baseline={row['baseline']}"]
         listed = (key for key in shown if key not in implied or as_text(row[key]) != as_text(implied[key]))
         return " ".join([*start, *(f"{key}={as_text(row[key])}" for key in listed if key not in idle)])
 
-    return pd.Series([name_of(row) for row in settings.to_dict("records")], index=settings.index, dtype="string")
+    return pd.Series(list(map(name_of, rows, unread_by_row)), index=settings.index, dtype="string")

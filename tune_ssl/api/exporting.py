@@ -27,10 +27,10 @@ from tune_ssl.api.searching import displayed
 from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError, unknown
-from tune_ssl.inference.card import CARD_FILE, TFIDF_WORDS, model_card, network_words
+from tune_ssl.inference.card import TFIDF_WORDS, model_card, network_words
+from tune_ssl.inference.formats import CARD_FILE, FILES, OWN, check_format, files_in, is_export
 from tune_ssl.inference.loading import is_model
 from tune_ssl.inference.model import Model
-from tune_ssl.inference.own_encoder import SOURCE_FILE
 from tune_ssl.inference.trained import TrainedArm, arm_alone
 from tune_ssl.paths import StoragePath, local_path
 from tune_ssl.scoring.details import thresholds
@@ -59,6 +59,7 @@ def export(
     *,
     arm: str | None = None,
     exact: bool = False,
+    format: str = OWN,
     trust_code: str | Sequence[str] = (),
     cache: str | Path | None = None,
     quiet: bool = False,
@@ -67,12 +68,16 @@ def export(
     """Save the best classifier in `folder`, or that of the given `arm`: `ssl`, `supervised` or `reference`.
 
     It is trained on all the labels, also those that the search held out. With `exact`, it is the one that was scored.
+    `format` may also be `transformers` or `onnx`, which need no tune-ssl to be opened.
     """
     source, target = open_searched(study), local_path(folder)
     if arm not in (None, *ARMS, REFERENCE):
         raise InputError(unknown("arm", arm, (*ARMS, REFERENCE)))
-    if target.is_file() or (target.is_dir() and any(target.iterdir()) and not is_model(target)):
+    if target.is_file() or (
+        target.is_dir() and any(target.iterdir()) and not is_model(target) and not is_export(target)
+    ):
         raise InputError(f"{target} holds other files, which an export could overwrite. Name a new or empty folder.")
+    replaces = target.is_dir() and any(target.iterdir())
     if not (winner := source.best_by_arm.get(arm) if arm else source.best):
         raise InputError(f"{source.location} has no predictions of a reference. Search again with a new --study.")
     if exact and source.description["data"].get("folds"):
@@ -80,6 +85,8 @@ def export(
             f"{source.location} scored a classifier for each fold, so there is no one exact model. Leave out --exact, "
             "or search with --folds none and a new --study."
         )
+    is_published = source.trials.pretrained[source.trials.configuration_id == winner.id].notna().any()
+    check_format(format := format.lower(), winner.arm != REFERENCE, is_published)
     _, datasets = data_of(source, data)
     searched = datasets.corpus
     budget = binding(int(min(winner.condition.labels, searched.largest_class)), searched)
@@ -96,10 +103,12 @@ def export(
     trained_on = count(len(corpus.train.rows_within(budget)), "labeled text")
     grounds = f"It was trained on {trained_on}. {_grounds(source, winner, refits)}"
     origin = {"source": f"{source.location.name} ({source.caption})", "settings": fitted.settings}
-    card = model_card(model, fitted.words, grounds, _scores(source, winner), thresholds(fitted.validated), origin)
-    StoragePath.of(target).write_files(files := {CARD_FILE: card.encode()} | model.files())
-    if SOURCE_FILE not in files:  # That of an earlier model in this folder.
-        (StoragePath.of(target) / SOURCE_FILE).delete()
+    card = model_card(
+        model, format, fitted.words, grounds, _scores(source, winner), thresholds(fitted.validated), origin
+    )
+    StoragePath.of(target).write_files(files := {CARD_FILE: card.encode()} | files_in(format, model))
+    for name in set(FILES) - set(files) if replaces else ():
+        (StoragePath.of(target) / name).delete()
     out.print(
         printable(
             f"Saved {winner_name(source, winner)} in {target}, trained on {trained_on} ({source.caption}).\n"

@@ -138,6 +138,7 @@ def confirm(study: StudyPath, **options: Any) -> None:
 @taking(
     {
         "arm": option(str, "NAME", "ssl, supervised or reference. By default the best one."),
+        "format": option(str, "NAME", "tune-ssl (the default), transformers or onnx."),
         "exact": flag("--exact", "The very model that was scored, not trained again on all the labels."),
     },
     TRUST | CACHE | DATA,

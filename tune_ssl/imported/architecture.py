@@ -16,7 +16,6 @@ _NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "qu
 def library() -> ModuleType:
     """`transformers`, which takes seconds to load, without its progress bars and advice."""
     import transformers
-    import transformers.initialization
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -25,7 +24,11 @@ def library() -> ModuleType:
 
 def without_initial_values(is_published: bool) -> AbstractContextManager[None]:
     """For a network whose weights are about to be loaded. Drawing them takes longer than loading."""
-    return library().initialization.no_init_weights() if is_published else nullcontext()
+    if not is_published:
+        return nullcontext()
+    from transformers.initialization import no_init_weights
+
+    return no_init_weights()
 
 
 def config_from(values: dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -157,9 +158,12 @@ def locate(name: str, folders: Sequence[Path]) -> Path | None:
 
 def _download(name: str) -> Path:
     from huggingface_hub import HfApi, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     if not (parts := _ID.fullmatch(name)):
         raise InputError("there is no such folder. Give a folder, or a Hub id such as distilbert/distilgpt2.")
+    if not sys.stderr.isatty():
+        disable_progress_bars()
     obstacle = hub_obstacle(HfApi().model_info, *parts.groups())
     try:
         # Offline, an earlier download is used.

@@ -7,13 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from tune_ssl.inference.formats import USAGE
 from tune_ssl.inference.model import Model
 from tune_ssl.scoring.intervals import Estimate
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.spec.settings import Settings, is_import_path
 from tune_ssl.wording import score_text
-
-CARD_FILE = "README.md"
 
 
 def network_words(settings: Settings, arm: str, tokens_read: int) -> tuple[str, str]:
@@ -37,6 +36,7 @@ TFIDF_WORDS = "A logistic regression on TF-IDF of character n-grams, fitted", _H
 
 def model_card(
     model: Model,
+    saved_as: str,
     words: tuple[str, str],
     grounds: str,
     scores: Mapping[str, Mapping[str, Estimate]],
@@ -58,7 +58,7 @@ def model_card(
         "# Text classifier",
         f"{kind} by tune-ssl. It has {len(model.labels):,} labels, and picks one even for a text that fits none. "
         + limits,
-        _block("python", f'import tune_ssl\n\ntune_ssl.load("path/to/this/folder"{trust}).predict(["a text"])'),
+        _block("python", USAGE[saved_as].format(trust=trust)),
         "## What to expect",
         _table(["Scored on", "Loss before calibration", "Accuracy", "Macro-F1"], rows),
         grounds,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tune_ssl.errors import InputError
+from tune_ssl.inference.formats import is_export
 from tune_ssl.inference.model import CONFIG_FILE, FORMAT, TOKENIZER_FILE, WEIGHTS_FILE, Model
 from tune_ssl.inference.own_encoder import encoder_for
 from tune_ssl.inference.tfidf_model import TfidfConfig, TfidfModel
@@ -19,6 +20,8 @@ def load(path: str | Path, *, trust_code: str | Sequence[str] = ()) -> Model:
     A model with an encoder of someone's own needs that class named in `trust_code`, as `module:Class`.
     """
     folder = local_path(path)
+    if not is_model(folder) and is_export(folder):
+        raise InputError(f"{folder} was exported for another library, as its README.md shows. Export without --format.")
     if not is_model(folder):
         raise InputError(f"{folder} is not a model. `tune-ssl export STUDY {folder}` writes one.")
     try:

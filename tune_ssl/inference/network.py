@@ -33,6 +33,8 @@ class NetworkConfig(ModelConfig):
 
 
 class NetworkModel(Model):
+    config: NetworkConfig
+
     def __init__(self, config: NetworkConfig, tokenizer: str, weights: bytes, own: Code | None):
         super().__init__(config, tokenizer, weights)
         self._own = own
@@ -41,22 +43,19 @@ class NetworkModel(Model):
             self.classifier = Classifier(encoder, len(config.labels)).eval()
         self.classifier.load_state_dict(safetensors.torch.load(weights))
         self.tokens_read = config.max_length if encoder.reads_any_length else config.width
-        self._tokenizer = plain_tokenizer(tokenizer)
+        self.tokenizer = plain_tokenizer(tokenizer)
         self._first_number = len(SPECIAL_TOKENS) if config.network.architecture else 0
         hardware = detect()
         self._device, self._bf16 = torch.device(hardware.device), hardware.precision == config.precision == "bf16"
-        self.classifier.to(self._device)
 
     def files(self) -> dict[str, bytes]:
         return ({SOURCE_FILE: archived(self._own)} if self._own else {}) | super().files()
 
     def _token_numbers(self, texts: Sequence[str]) -> list[list[int]]:
         most, cut = self.tokens_read, self.tokens_read * CHARACTERS_A_TOKEN
-        starts = self._tokenizer.encode_batch_fast(
-            [well_formed(text[:cut]) for text in texts], add_special_tokens=False
-        )
+        starts = self.tokenizer.encode_batch_fast([well_formed(text[:cut]) for text in texts], add_special_tokens=False)
         encodings = (
-            self._tokenizer.encode(well_formed(text), add_special_tokens=False)
+            self.tokenizer.encode(well_formed(text), add_special_tokens=False)
             if len(text) > cut and len(start) < 2 * most
             else start
             for text, start in zip(texts, starts, strict=True)
@@ -64,13 +63,16 @@ class NetworkModel(Model):
         rows = [each.ids[:most] for each in encodings]
         return [[self._first_number + number for number in row] for row in rows] if self._first_number else rows
 
-    def examples(self, texts: Sequence[str]) -> Examples:
-        return Examples.unlabeled(padded(self._token_numbers(texts)))
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
+        return self._logits(texts, self._bf16).numpy() if texts else np.empty((0, len(self.labels)), np.float32)
+
+    def exact_logits(self, texts: Sequence[str]) -> torch.Tensor:
+        """In fp32, whatever the model was trained in."""
+        return self._logits(texts, False)
 
     @torch.no_grad()
-    def logits(self, texts: Sequence[str]) -> np.ndarray:
-        if not texts:
-            return np.empty((0, len(self.labels)), np.float32)
-        with torch.autocast(self._device.type, torch.bfloat16, self._bf16):
-            features = features_of(self.classifier.encoder, self.examples(texts), self._device)
-        return self.classifier.output(features).cpu().numpy()
+    def _logits(self, texts: Sequence[str], in_bf16: bool) -> torch.Tensor:
+        examples, classifier = Examples.unlabeled(padded(self._token_numbers(texts))), self.classifier.to(self._device)
+        with torch.autocast(self._device.type, torch.bfloat16, in_bf16):
+            features = features_of(classifier.encoder, examples, self._device)
+        return classifier.output(features).cpu()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tune_ssl.models.base import Encoder, Shape
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.padded import Grid
 
 
 class FeedForward(Encoder):
@@ -24,7 +25,10 @@ class FeedForward(Encoder):
 
     def forward(self, batch: Batch) -> Tensor:
         vectors, sizes = self.embed(batch), batch.packing.sizes
-        if vectors.is_cuda:  # One product that includes the padding is quicker there than one for each position.
+        if isinstance(sizes, Grid):
+            padded = batch.padded(vectors)
+            first = padded.flatten(1) @ self.first_weight[: padded.shape[1]].flatten(0, 1)
+        elif vectors.is_cuda:  # One product that includes the padding is quicker there than one for each position.
             first = batch.unpack(vectors).transpose(0, 1).flatten(1) @ self.first_weight[: len(sizes)].flatten(0, 1)
         else:
             first = _SumOverPositions.apply(vectors, self.first_weight, sizes)

@@ -12,13 +12,16 @@ from torch import Tensor, nn
 
 from tune_ssl.models.batch import before
 from tune_ssl.models.fused import Fused
+from tune_ssl.models.padded import Grid
 
 
 class PackedGru(nn.GRUCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.GRU`."""
 
-    def forward(self, inputs: Tensor, sizes: list[int]) -> Tensor:  # type: ignore[override]
+    def forward(self, inputs: Tensor, sizes: list[int] | Grid) -> Tensor:  # type: ignore[override]
         """(packed, input_size) to (packed, hidden_size): the state after each token."""
+        if isinstance(sizes, Grid):
+            return sizes.recur(self, inputs)
         projected = F.linear(inputs, self.weight_ih, self.bias_ih)
         return recurrence(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)
 

@@ -69,7 +69,7 @@ class Published(Encoder):
     def pooled(self, states: Tensor, ends: Tensor) -> Tensor:
         """Of (rows, positions, size) states, and (rows, 1) lengths."""
         pooling, positions = self.architecture.pooling, torch.arange(states.shape[1], device=ends.device)
-        read = positions < ends if pooling == "mean" else positions == (ends - 1) * (pooling == "last")
+        read = positions < ends if pooling == "mean" else positions == (ends - 1 if pooling == "last" else ends * 0)
         features = (states * read[:, :, None]).sum(1) / read.sum(1, keepdim=True)
         # To a spread of one, where a length of one would need huge weights in the classifier.
         return F.layer_norm(features, [self.feature_size], eps=1e-12) if self.architecture.normalizes else features

@@ -30,7 +30,7 @@ class Block(nn.Module):
             batch.in_bands(self.queries_keys_values(self.norm(states))), batch.band_words, strict=True
         ):
             # Each is (rows, heads, positions, size). Padding comes last, where a causal word never looks.
-            queries, keys, values = band.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+            queries, keys, values = band.reshape(*band.shape[:2], 3, self.heads, -1).permute(2, 0, 3, 1, 4).unbind()
             visible = None if self.causal else words[:, None, None]
             heads = attend(queries, keys, values, visible, is_causal=self.causal)
             attended.append(heads.transpose(1, 2).flatten(2))
@@ -81,7 +81,7 @@ class Bert(_Transformer):
     sight = "both_ways"
 
     def states(self, batch: Batch) -> Tensor:
-        return self.norm(self.read(batch.after(START))[len(batch.tokens) :])
+        return self.norm(self.read(batch.after(START))[batch.tokens.shape[0] :])
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.norm(self.read(batch.after(START))[: len(batch.tokens)])
+        return self.norm(self.read(batch.after(START))[: batch.tokens.shape[0]])

@@ -21,7 +21,8 @@ class Schedule:
     def next_factor(self) -> Tensor:
         """The share of the full rate that the next step takes."""
         past = ((self.steps_done - self._rising) / self._falling).clamp(0, 1)
-        risen = (self.steps_done.add_(1) / max(1, self._rising)).clamp(max=1)
+        risen = (self.steps_done / self._rising).clamp(max=1) if self._rising else torch.ones_like(past)
+        self.steps_done.add_(1)
         if self._shape == "constant":
             return risen.float()
         return (risen * (1 - past if self._shape == "linear" else (1 + (math.pi * past).cos()) / 2)).float()

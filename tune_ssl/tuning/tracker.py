@@ -64,7 +64,11 @@ class Tracker(tune.Callback, tune.Stopper):
         """The likely seconds of each configuration, also of one that the plan didn't foresee."""
         self._done_seconds, self._first_result_at = 0.0, 0.0
         planned = [configuration.settings for configuration in state.configurations]
-        self._varied = [name for name in SETTING_NAMES if len({getattr(each, name) for each in planned}) > 1]
+        self._varied = {
+            model: [name for name in SETTING_NAMES if len({getattr(each, name) for each in alike}) > 1]
+            for model in {each.model for each in planned}
+            for alike in [[each for each in planned if each.model == model]]
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its callbacks for a restore that a study never needs, and goes on calling the live ones."""
@@ -207,8 +211,8 @@ class Tracker(tune.Callback, tune.Stopper):
         }
 
     def _label(self, settings: Settings) -> str:
-        """The settings that tell a configuration from the others."""
-        values = {name: getattr(settings, name) for name in self._varied if name != "model"}
+        """The settings that tell a configuration from the others of its model."""
+        values = {name: getattr(settings, name) for name in self._varied.get(settings.model, ())}
         if len(values) > MAX_LISTED:
             usual = Settings(preset=settings.preset).replace(preset=None)
             values = {name: value for name, value in values.items() if value != getattr(usual, name)}

@@ -63,7 +63,7 @@ def studies_text(studies: Mapping[str, Any]) -> str:
 
 
 def activity_text(configuration: str, seed: int, stage: str, epoch: int, epochs: int) -> str:
-    return f"{configuration} seed={seed}: {stage}, epoch {epoch}/{epochs}"
+    return f"{configuration} seed={seed}: {stage}" + f", epoch {epoch}/{epochs}" * (epoch <= epochs)
 
 
 def status_text(status: Mapping[str, Any]) -> str:
