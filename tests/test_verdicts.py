@@ -109,7 +109,7 @@ def test_a_lower_loss_with_a_lower_accuracy_is_no_plain_help(metric):
 
     study = scored_study({"seeds": 3}, predictions, metric=metric)
     assert study.comparisons.verdict.tolist() == study.tuned_gain.verdict.tolist() == ["mixed"]
-    assert study.findings[0].startswith("Pretraining improves the loss but worsens the accuracy.")
+    assert study.findings[0].startswith("Pretraining improves the loss but worsens the accuracy, against random")
 
 
 def test_the_metric_picks_the_winner():

@@ -141,7 +141,9 @@ class Design:
         """A given `pretext_size` is the most that fitting may take. Any other given value stands."""
         names = tuple(name for name in names if name == "pretext_size" or name not in given)
         most = {"pretext_size": MOST_FITTED_WINDOWS} if "pretext_size" in names else {}
-        return replace(self, fit=(*self.fit, *names), bases=tuple({**most, **base} for base in self.bases))
+        return replace(
+            self, fit=tuple(sorted({*self.fit, *names})), bases=tuple({**most, **base} for base in self.bases)
+        )
 
     def with_axis(self, name: str, axis: Axis) -> "Design":
         """Replace a setting's axis or value. A single value fixes it; a new axis is crossed with everything else."""
