@@ -55,7 +55,6 @@ def call_cli(*arguments):
         tempfile.TemporaryFile("w+", encoding="utf-8") as out,
         mock.patch.multiple(sys, argv=["tune-ssl", *map(str, arguments)], stdout=out, stderr=errors),
         mock.patch("signal.signal"),
-        mock.patch("gc.freeze"),
     ):
         try:
             main()

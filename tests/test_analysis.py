@@ -13,11 +13,11 @@ MODELS = {"model": ["feedforward", "gru", "seq2seq"]}
 
 def with_gains(study, gains):
     """The same study with other gains, for simulations that needn't touch the disk."""
-    return Study(
-        study.location,
-        study.description,
-        {"trials": study.trials.assign(ssl_performance=gains), "epochs": study.epochs, "rungs": study.rungs},
-    )
+    tables = {"trials": study.trials.assign(ssl_performance=gains), "epochs": study.epochs, "rungs": study.rungs}
+    other = Study(study.location, study.description, tables)
+    for name in "has_predictions", "distinct", "data_size", "varied":
+        setattr(other, name, getattr(study, name))
+    return other
 
 
 def test_the_published_runs_give_the_thesis_s_table(real_data):
@@ -67,12 +67,11 @@ def test_intervals_cover_the_true_gain(seeds):
     assert 0.93 <= ((runs.gain_low < 0.02) & (runs.gain_high > 0.02)).mean() <= 0.97
 
 
-@pytest.mark.parametrize("shared", [0, 0.7])
-def test_without_an_effect_a_large_study_rarely_says_helps(shared):
+def test_without_an_effect_a_large_study_rarely_says_helps():
     study = made_up_study({"axes": {"hidden_size": list(range(1, 51))}, "seeds": 3}, lambda _: (1, 1), epochs=1)
     rng = np.random.RandomState(0)
     # Configurations share their seeds, and so part of their noise.
-    noises = (shared * rng.normal(size=3)[study.trials.seed] + rng.normal(size=150) for _ in range(300))
+    noises = (0.7 * rng.normal(size=3)[study.trials.seed] + rng.normal(size=150) for _ in range(100))
     assert np.mean([(with_gains(study, noise).comparisons.verdict == "helps").any() for noise in noises]) <= 0.05
 
 

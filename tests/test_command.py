@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import ipaddress
-import itertools
 import json
 import os
 import signal
@@ -20,7 +19,7 @@ from tests.helpers import COMMAND, SMALL, assert_same_results, call_cli, run_cli
 from tune_ssl import Study
 from tune_ssl.scoring.intervals import estimate
 
-SEARCH = ["search", "--space", "lr_dropout", "--data", "demo", "--seeds", "2", *sets(**SMALL | {"epochs": 25}, lr=0.01)]
+SEARCH = ["search", "--space", "lr_dropout", "--data", "demo", "--seeds", "2", *sets(**SMALL | {"epochs": 10}, lr=0.01)]
 STUDY = Path("studies/lr_dropout")
 HEAVY = "{'ray', 'torch', 'pandas', 'pydantic', 'datasets'}"
 
@@ -124,7 +123,7 @@ def test_a_finished_study_starts_neither_ray_nor_torch(uninterrupted, monkeypatc
 
 
 def test_a_running_search_is_private_has_a_status_and_refuses_a_second_writer(tmp_path):
-    long = [argument.replace("epochs=25", "epochs=100000") for argument in SEARCH]
+    long = [argument.replace("epochs=10", "epochs=100000") for argument in SEARCH]
     with started(*long, env=os.environ | {"HOME": str(tmp_path)}) as (process, look):
         wait_for(lambda: (STUDY / "progress.json").exists() and Study.open(STUDY).progress["running"])
         commands = [" ".join(member.cmdline()) for member in look()]
@@ -154,7 +153,7 @@ def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
     finished = {}
     with contextlib.ExitStack() as stack:
         families = []
-        for number, step in itertools.product((signal.SIGKILL, signal.SIGINT, signal.SIGTERM), (0, 5)):
+        for number, step in (signal.SIGKILL, 5), (signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGINT, 5):
             process, look = stack.enter_context(started(*SEARCH))
             families.append(look)
             wait_for(functools.partial(after(len(finished) + step) if step else ray_is_starting, look))

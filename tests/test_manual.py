@@ -12,12 +12,13 @@ import pytest
 
 from tests.helpers import call_cli, write_files
 from tests.networks import publish
+from tune_ssl.corpus import language
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.spec.space_files import load_space
 from tune_ssl.tuning.request import Request
 
 ROOT = Path(__file__).parents[1]
-TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretrain_epochs": 1, "pretext_size": 200}
+TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretext_size": 200}
 NEEDS_NO_TRAINING = ("searching.md", "pretraining.md", "reproduction.md", "data.md", "report.md")
 
 
@@ -34,14 +35,17 @@ def examples(page):
 def users_files(shared_ray, monkeypatch):
     """Every search takes one seed of tiny networks, and the demo corpus in place of the thesis's data."""
     corpus, of = demo_corpus(), Request.of
-    table = pd.DataFrame({"text": corpus.validation.texts, "label": corpus.validation.labels}).to_csv(index=False)
+    table = pd.DataFrame({"text": corpus.validation.texts, "label": corpus.validation.labels})[:80].to_csv(index=False)
     inbox = "\n".join(corpus.documents[:100])
     write_files({"tickets.csv": table, "new_tickets.csv": table, "inbox.txt": inbox, "archive/a.txt": inbox})
-    publish("distilbert", "distilbert/distilbert-base-uncased")
+    for name in "distilbert/distilbert-base-uncased", language.ENGLISH:
+        publish("distilbert", name)
+    monkeypatch.setattr("tune_ssl.tuning.fitting.encoders_for", lambda texts: (language.ENGLISH,))
 
     def tiny(space, options, **more):
-        data = {} if "labeled" in options else {"data": "demo"}
-        return of(space, options | data | {"seeds": 1, "set": TINY | options.get("set", {})}, **more)
+        data = {"folds": 2} if "labeled" in options else {"data": "demo"}
+        sizes = TINY | ({} if space == "starter" else {"pretrain_epochs": 1})
+        return of(space, options | data | {"seeds": 1, "set": sizes | options.get("set", {})}, **more)
 
     monkeypatch.setattr(Request, "of", tiny)
 

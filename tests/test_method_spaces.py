@@ -29,7 +29,7 @@ def test_the_built_in_spaces_run_and_cover_every_new_model_and_pretext(shared_ra
     pretexts, methods, future = (study.trials for study in studies)
     assert set(pretexts.pretext) == set(PRETEXTS)
     assert set(methods.model) == set(MODELS) - {"feedforward", "gru", "seq2seq", "bag"}
-    assert "lstm preset=ulmfit pretrain_lr=0.003" in studies[1].comparisons.configuration.tolist()
+    assert studies[1].comparisons.configuration.str.startswith("lstm preset=ulmfit").sum() == 1
     assert {"gru", "gru layers=2", "gru window=none"} <= set(studies[2].comparisons.configuration)
     assert set(future.pretrain_on) == {"unlabeled", "labeled", "both"}
     assert len(studies[2].views["flips"]) == len(future)

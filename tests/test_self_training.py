@@ -18,6 +18,7 @@ from tests.test_verdicts import with_lead
 from tune_ssl import Settings
 from tune_ssl.corpus import language
 from tune_ssl.corpus.dataset import Datasets
+from tune_ssl.corpus.examples import Examples
 from tune_ssl.stages.conflicts import conflict
 from tune_ssl.training import guessing
 from tune_ssl.training.adam import Adam
@@ -56,7 +57,8 @@ def test_guesses_are_smoothed_over_near_texts_and_keep_unequal_classes_unequal()
     truth = torch.tensor([0] * 360 + [1] * 30 + [2] * 10)
     features, known = 5 * F.one_hot(truth, 8) + torch.randn(400, 8), 5 * torch.eye(3, 8)
     own = (2.5 * F.one_hot(truth) + 1.2 * torch.randn(400, 3)).softmax(1)
-    spread = guessing.smoothed(own, torch.eye(3), *guessing.neighbors(features, known))
+    wordless = Examples.unlabeled(np.ones((400, 1), np.int32))
+    spread = guessing.smoothed(own, torch.eye(3), *guessing.neighbors(features, known, wordless, wordless[:3]))
     guessed = guessing.balanced(F.normalize(spread.square(), 1), own.mean(0)).argmax(1)
     assert (own.argmax(1) == truth).float().mean() < 0.92 and (guessed == truth).float().mean() > 0.95
     assert guessed.bincount()[0] > 330

@@ -1,3 +1,3 @@
-from tune_ssl.cli.main import main
+from tune_ssl.cli.main import run_and_exit
 
-main()
+run_and_exit()

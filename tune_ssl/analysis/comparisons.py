@@ -95,6 +95,7 @@ def cost(study: Results) -> pd.DataFrame:
 def still_improving(study: Results) -> pd.DataFrame:
     """The stages of completed trials whose best epoch was their last."""
     last = study.epochs.groupby(["trial_id", "stage"], as_index=False).epoch.max()
-    columns = {f"{stage}_best_epoch": stage for stage in STAGES}
-    best = completed(study).rename(columns=columns).melt(["trial_id", "configuration_id"], STAGES, "stage", "epoch")
+    stages = [stage for stage in STAGES if stage != "self_training"]  # Its length is fixed.
+    columns = {f"{stage}_best_epoch": stage for stage in stages}
+    best = completed(study).rename(columns=columns).melt(["trial_id", "configuration_id"], stages, "stage", "epoch")
     return best.dropna().astype({"stage": "string", "epoch": "int32"}).merge(last)

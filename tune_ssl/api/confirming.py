@@ -82,6 +82,7 @@ def confirm(
         state = SearchState(request, datasets, study_to_confirm=source)
         run_search(state, display)
         rows, scorer, reruns = [], _Scorer(source, datasets, state.splits), open_reruns(source)
+        features: dict[str, Any] = {}
         for arm, settings in chosen.items():
             for rerun in reruns_of(reruns, settings, new_seeds).to_dict("records"):
                 if rerun["status"] == "failed":
@@ -92,7 +93,8 @@ def confirm(
                 row = {"arm": arm, "configuration_id": names[arm], "seed": rerun["seed"]}
                 row |= {f"validation_{metric}": rerun[f"{arm}_{metric}"] for metric in METRIC_SIGNS}
                 if pd.notna(row["validation_loss"]):
-                    trained = TrainedArm(settings.replace(seed=rerun["seed"]), arm, ran_on(rerun), stages, display.note)
+                    seeded = settings.replace(seed=rerun["seed"])
+                    trained = TrainedArm(seeded, arm, ran_on(rerun), stages, display.note, features)
                     row |= scorer.add_arm(trained, best_epochs(reruns, [rerun["trial_id"]]))
                 rows.append(row)
         scorer.add_reference()

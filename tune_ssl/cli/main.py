@@ -1,6 +1,7 @@
 """The `tune-ssl` command. Each verb imports what it needs when it runs, so that `--help` answers at once."""
 
-import gc
+import atexit
+import contextlib
 import io
 import json
 import os
@@ -266,7 +267,24 @@ def main() -> None:
     except (InputError, StorageError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
-    finally:
-        # Or Python would go through all of torch's and Ray's objects on its way out. Triton would report them as leaks.
-        if "triton" not in sys.modules:
-            gc.freeze()
+
+
+def run_and_exit() -> None:
+    """Run the command, and leave as soon as Python's exit handlers have run.
+
+    Taking torch's, Ray's and transformers' modules apart one by one would add seconds to every command.
+    """
+
+    def leave() -> None:
+        if status is not None:
+            with contextlib.suppress(OSError):
+                sys.stderr.flush()
+            os._exit(status)
+
+    status = None
+    atexit.register(leave)  # Before any other, so that it runs after them all.
+    try:
+        main()
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else None
+        raise

@@ -9,6 +9,7 @@ import torch
 
 from tune_ssl.corpus.examples import Examples, padded
 from tune_ssl.corpus.tokenizing import SPECIAL_TOKENS, plain_tokenizer, well_formed
+from tune_ssl.hashing import digest
 from tune_ssl.imported.architecture import without_initial_values
 from tune_ssl.imported.code import Code
 from tune_ssl.inference.model import Model, ModelConfig
@@ -34,6 +35,8 @@ class NetworkConfig(ModelConfig):
 
 class NetworkModel(Model):
     config: NetworkConfig
+    remembered: dict[str, torch.Tensor] | None = None
+    """If given, features by their texts' hash, shared with other classifiers on the same encoder."""
 
     def __init__(self, config: NetworkConfig, tokenizer: str, weights: bytes, own: Code | None):
         super().__init__(config, tokenizer, weights)
@@ -72,7 +75,10 @@ class NetworkModel(Model):
 
     @torch.no_grad()
     def _logits(self, texts: Sequence[str], in_bf16: bool) -> torch.Tensor:
-        examples, classifier = Examples.unlabeled(padded(self._token_numbers(texts))), self.classifier.to(self._device)
-        with torch.autocast(self._device.type, torch.bfloat16, in_bf16):
-            features = features_of(classifier.encoder, examples, self._device)
-        return classifier.output(features).cpu()
+        classifier, key = self.classifier.to(self._device), "" if self.remembered is None else digest(texts)
+        known = {} if self.remembered is None else self.remembered
+        if key not in known:
+            with torch.autocast(self._device.type, torch.bfloat16, in_bf16):
+                examples = Examples.unlabeled(padded(self._token_numbers(texts)))
+                known[key] = features_of(classifier.encoder, examples, self._device)
+        return classifier.output(known[key]).cpu()

@@ -61,6 +61,8 @@ class TrainedArm:
     ran_on: Hardware
     cache: StageCache
     note: Callable[[str], None]
+    features: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+    """By frozen encoder, what its models have computed. Arms that share this read their test texts once."""
 
     def predictions(self, datasets: Datasets) -> Predictions:
         """For the validation texts."""
@@ -83,10 +85,13 @@ class TrainedArm:
             vocabulary_size=len(dataset.vocabulary),
             width=dataset.width,
             max_length=self.settings.max_length,
-            precision=stage.hardware.precision,
+            # In bf16 its probabilities would be a point or two off those of its exports for other libraries.
+            precision="fp32" if stage.network.architecture else stage.hardware.precision,
         )
         tokenizer = datasets.tokenized(self.settings).splitter.standalone(dataset.vocabulary)
-        return NetworkModel(config, tokenizer, weights, dataset.parts.encoder)
+        model = NetworkModel(config, tokenizer, weights, dataset.parts.encoder)
+        model.remembered = self.features.setdefault(stage.key, {}) if encodings else None
+        return model
 
     def _stored(self, stage: Stage) -> bytes:
         result: Any = self.cache.read(stage.key, [WEIGHTS])

@@ -101,20 +101,21 @@ def pretext_spec(pretext: str) -> PretextSpec:
     return PRETEXTS.get(pretext) or PretextSpec(pretext, lambda _, length: length, (*_MASKING, "context_words"))
 
 
+_SENTENCES = {"window": None}
+_TRANSFORMER: dict[str, str | float | None] = {"layers": 2, "warmup": 0.05, "weight_decay": 0.01, "clip_norm": 1.0}
 PRESETS: dict[str, dict[str, str | float | None]] = {
-    "word2vec": {"model": "lstm", "pretext": "skipgram", "window": None},
-    "glove": {"model": "lstm", "pretext": "glove", "window": None},
-    "cove": {"model": "cove", "pretext": "translate", "layers": 2, "freeze": "encoder"},
-    "elmo": {"model": "elmo", "pretext": "bilm", "window": None, "layers": 2, "freeze": "encoder"},
+    "word2vec": {"model": "lstm", "pretext": "skipgram", **_SENTENCES, "lr_schedule": "linear"},
+    "glove": {"model": "lstm", "pretext": "glove", **_SENTENCES},
+    "cove": {"model": "cove", "pretext": "translate", "layers": 2, "freeze": "encoder", "clip_norm": 5.0},
+    "elmo": {"model": "elmo", "pretext": "bilm", **_SENTENCES, "layers": 2, "freeze": "encoder", "clip_norm": 10.0},
     "ulmfit": {
-        "model": "lstm",
-        "pretext": "causal",
-        "window": None,
-        "layers": 3,
-        "layer_lr_decay": 0.385,
-        "unfreeze_every": 1,
+        "model": "lstm", "pretext": "causal", **_SENTENCES, "layers": 3, "layer_lr_decay": 0.385, "unfreeze_every": 1,
+        "warmup": 0.1, "lr_schedule": "linear", "clip_norm": 0.25,
     },
-    "gpt": {"model": "gpt", "pretext": "causal", "window": None, "layers": 2},
-    "bert": {"model": "bert", "pretext": "masked", "window": None, "layers": 2, "mask_rate": 0.15, "masking": "bert"},
-}
-"""Each method's parts. Sizes, rates and epochs are left to the space."""
+    "gpt": {"model": "gpt", "pretext": "causal", **_SENTENCES, **_TRANSFORMER, "lr_schedule": "cosine"},
+    "bert": {
+        "model": "bert", "pretext": "masked", **_SENTENCES, **_TRANSFORMER, "mask_rate": 0.15, "masking": "bert",
+        "lr_schedule": "linear",
+    },
+}  # fmt: skip
+"""Each method's parts and the shape of its schedule. Sizes, rates and epochs are left to the space."""

@@ -14,7 +14,7 @@ from tune_ssl.stages.stage import Network, Stage
 from tune_ssl.training.config import Hardware, TrainConfig
 
 HEAD_LR, HEAD_STEPS, MOST_HEAD_EPOCHS = 2e-3, 200, 5
-STUDENT_LR_SHARE, STUDENT_PATIENCE = 0.3, 2
+STUDENT_LR_SHARE, STUDENT_EPOCHS, STUDENT_PATIENCE = 0.6, 6, 2
 """Self-training starts from a trained classifier, and its epochs are many times as long."""
 
 
@@ -108,7 +108,9 @@ def _self_training(teacher: Classification, number: int, dataset: Dataset, hardw
     config = teacher.config
     if number == 1:
         patience = config.patience and min(config.patience, STUDENT_PATIENCE)
-        config = replace(config, lr=STUDENT_LR_SHARE * config.lr, patience=patience, unfreeze_every=None)
+        epochs = min(config.epochs, STUDENT_EPOCHS)
+        config = replace(config, lr=STUDENT_LR_SHARE * config.lr, epochs=epochs, patience=patience, unfreeze_every=None)
+        config = replace(config, warmup=0.0, lr_schedule="linear", scheduled_epochs=epochs)
     name = "self_training" + f"_{number}" * (number > 1)
     student = SelfTraining(name, teacher.network, config, teacher.data, hardware, teacher, folds=teacher.folds)
     return adapted_to_size(dataset, replace(student, class_weight=teacher.class_weight, guesses_at=teacher.guesses_at))

@@ -124,8 +124,10 @@ class Classification(Stage):
         if name == GUESSES:
             from tune_ssl.training.guessing import guesses
 
-            labeled = self.as_read(dataset.labeled.train, "labeled", inputs)
-            return guesses(learner, labeled, self.as_read(_to_guess(dataset), "to_guess", inputs))
+            texts, labeled = words = _to_guess(dataset), dataset.labeled.train
+            return guesses(
+                learner, self.as_read(texts, "to_guess", inputs), self.as_read(labeled, "labeled", inputs), words
+            )
         return super().make_artifact(name, learner, dataset, inputs)
 
     def costed_split(self, dataset: Dataset) -> Split:

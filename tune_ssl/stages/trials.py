@@ -106,7 +106,7 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         if stage in last.predictions and f"{arm}_loss" in scores
     }
 
-    labeled = [precision for stage, precision in last.precisions.items() if stage != "pretrain"]
+    labeled = [precision for stage, precision in last.precisions.items() if not stage.startswith("pretrain")]
     trial = {
         **ids,
         "status": status,

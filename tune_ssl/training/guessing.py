@@ -6,25 +6,26 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from xxhash import xxh3_128_digest
 
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.training.learner import Learner
+from tune_ssl.training.neighbors import neighbors
 
-NEIGHBORS, NEIGHBOR_TEMPERATURE = 8, 0.1
 SMOOTHING_STEPS, NEIGHBORS_SHARE = 15, 0.9
 TEMPERATURE = 0.7
 BALANCING_STEPS = 10
 KEPT_CLASSES = 8
 LABEL_WEIGHT, MOST_CLASS_WEIGHT = 3.0, 4.0
-PAIRS_AT_ONCE = 2**22
-
-_remembered: dict[bytes, tuple[Tensor, Tensor]] = {}
 
 
 @torch.no_grad()
-def guesses(learner: Learner, labeled: Examples, unlabeled: Examples) -> dict[str, Tensor]:
-    """For each unlabeled text, its likeliest `classes` and their `shares` in the loss."""
+def guesses(
+    learner: Learner, unlabeled: Examples, labeled: Examples, words: tuple[Examples, Examples]
+) -> dict[str, Tensor]:
+    """For each unlabeled text, its likeliest `classes` and their `shares` in the loss.
+
+    `unlabeled` and `labeled` are as the network reads them, and `words` are the same two as tokens.
+    """
     task: Any = learner.task
     task.load_state_dict(learner.kept_weights())
     features, labels = (
@@ -32,28 +33,11 @@ def guesses(learner: Learner, labeled: Examples, unlabeled: Examples) -> dict[st
         torch.from_numpy(labeled.labels).to(task.output.weight.device).long(),
     )
     own = (task.output(features) / TEMPERATURE).softmax(1)
-    spread = smoothed(own, F.one_hot(labels, own.shape[1]).float(), *neighbors(features, learner.features(labeled)))
+    near = neighbors(features, learner.features(labeled), *words)
+    spread = smoothed(own, F.one_hot(labels, own.shape[1]).float(), *near)
     shares, classes = balanced(F.normalize(spread.square(), 1), own.mean(0)).topk(min(KEPT_CLASSES, own.shape[1]))
-    shares = F.normalize(shares, 1) * weights(shares[:, 0], classes[:, 0], labels)[:, None]
+    shares = F.normalize(shares.square(), 1) * weights(shares[:, 0], classes[:, 0], labels)[:, None]
     return {"classes": classes.short(), "shares": shares}
-
-
-def neighbors(unlabeled: Tensor, labeled: Tensor) -> tuple[Tensor, Tensor]:
-    """(unlabeled, some) each one's nearest other texts, and their shares. The labeled ones are numbered last."""
-    points, anchors = (F.normalize(each - unlabeled.mean(0)) for each in (unlabeled, labeled))
-    # Frozen features are the same for every fold and seed, and comparing all their pairs is most of the work.
-    if (among := _remembered.get(key := xxh3_128_digest(unlabeled.cpu().numpy().data))) is None:
-        _remembered.clear()
-        among = _remembered[key] = _nearest(points, points, NEIGHBORS + 1)
-    closeness, rows = _nearest(points, anchors, NEIGHBORS)
-    closeness, places = torch.cat([among[0][:, 1:], closeness], 1).topk(NEIGHBORS)
-    rows = torch.cat([among[1][:, 1:], len(points) + rows], 1).gather(1, places)
-    return rows, (closeness / NEIGHBOR_TEMPERATURE).softmax(1)
-
-
-def _nearest(points: Tensor, others: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    found = [(rows @ others.T).topk(min(count, len(others))) for rows in points.split(1 + PAIRS_AT_ONCE // len(others))]
-    return torch.cat([each.values for each in found]), torch.cat([each.indices for each in found])
 
 
 def smoothed(own: Tensor, known: Tensor, rows: Tensor, shares: Tensor) -> Tensor:
