@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from tests.faults import Instant
 from tests.helpers import TINY
+from tests.without_ray import run_in_this_process
 from tune_ssl.cluster.resources import Cluster
 from tune_ssl.cluster.session import ray_session
 from tune_ssl.corpus.dataset import Datasets
@@ -20,23 +21,16 @@ os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path(tempfile.gettempdir(
 # Nor a cloud's metadata address, nor a cluster or a folder of studies that the developer has set up.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", RAY_ADDRESS="local", TUNE_SSL_STUDIES="")
 
-# Nor may the experiment trackers report to their makers.
+# Ray's workers would otherwise give way to the other tests' processes, while their own test waits for them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+
+# The experiment trackers may not report to their makers.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files first, so that none is left to run alone at the end."""
-    slowest = [
-        "search",
-        "command",
-        "manual",
-        "hooks",
-        "cluster",
-        "published",
-        "own_classes",
-        "contract",
-        "method_spaces",
-    ]
+    slowest = ["command", "search", "hooks", "cluster", "contract", "classifier", "own_classes", "corpus", "manual"]
     ranks = {f"test_{name}": rank for rank, name in enumerate(slowest)}
     items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
 
@@ -78,3 +72,14 @@ def instant(monkeypatch):
     """Searches whose trials take no time, in one worker."""
     monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", Instant)
     monkeypatch.setattr(Cluster, "local", lambda *_: Cluster(cpus=1, memory=2**34))
+
+
+@pytest.fixture
+def no_ray(monkeypatch):
+    run_in_this_process(monkeypatch)
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    """As `instant`, and without Ray."""
+    run_in_this_process(monkeypatch, instant=True)

@@ -56,7 +56,7 @@ def searched(tmp_path_factory):
 
 
 @pytest.fixture
-def study(searched):
+def study(searched, no_ray):
     shutil.copytree(searched / "studies", "studies")
     return tune_ssl.Study.open(STUDY)
 
@@ -95,7 +95,7 @@ def test_an_export_gives_the_validation_loss_that_its_trial_recorded(study, sear
 
 
 def test_confirm_scores_the_test_split_on_new_seeds_and_export_follows_it(study, searched):
-    done = run_cli("confirm", STUDY, "--seeds", 3)
+    done = call_cli("confirm", STUDY, "--seeds", 3)
     assert done.returncode == 0 and "On 3 new seeds and 76 test texts" in done.stdout, done.stderr
     confirmed = tune_ssl.Study.open(STUDY)
     rows = confirmed.confirmation
@@ -207,7 +207,7 @@ def test_a_text_is_cut_by_its_tokens_as_in_training(model):
     np.testing.assert_allclose(first, second)
 
 
-def test_predict_reads_the_columns_that_the_model_was_trained_on(shared_ray):
+def test_predict_reads_the_columns_that_the_model_was_trained_on(no_ray):
     part = demo_corpus().validation
     pd.DataFrame({"one": part.texts, "two": "the", "label": part.labels}).to_csv("pairs.csv")
     space = {"fixed": SMALL | {"model": "bag", "pretrain_epochs": 0}, "seeds": 1}
@@ -247,7 +247,7 @@ def test_predict_to_a_full_disk_says_so(model):
     assert done.returncode == 1 and done.stderr.startswith(b"Error: could not write the output: No space left")
 
 
-def test_export_saves_the_best_classifier_of_any_label_budget(shared_ray):
+def test_export_saves_the_best_classifier_of_any_label_budget(no_ray):
     few, every = {"fixed": {"labels_per_class": 1}}, {"fixed": {"pretrain_epochs": 0}}
     chosen = SMALL | {"model": "bag", "lr": 0.05}
     study = tune_ssl.search({"include": [few, every]}, data="demo", set=chosen, seeds=1, quiet=True)

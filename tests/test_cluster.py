@@ -14,6 +14,7 @@ import tune_ssl
 from tests.helpers import SMALL, assert_same_results, wait_for
 from tests.launch_files import AWS, OWN_MACHINES, config_of, edited
 from tests.made_up import made_up_study, plausible
+from tests.without_ray import run_in_this_process
 from tune_ssl.cluster import ray_internals, session, survey
 from tune_ssl.errors import InputError, StorageError
 from tune_ssl.paths import StoragePath, without_secrets
@@ -55,9 +56,11 @@ def test_nodes_get_the_memory_settings_of_a_private_ray(path):
     assert {f"{name}={value}" for name, value in session.WORKER_ENVIRONMENT.items()} <= set(words)
 
 
-def test_a_study_over_several_nodes_survives_losing_one(capsys):
-    space = {"fixed": SMALL | {"epochs": 30}, "axes": {"lr": [0.01, 0.02], "model": ["gru", "seq2seq"]}, "seeds": 2}
-    alone = tune_ssl.search(space, data="demo", study="alone/study", quiet=True)
+def test_a_study_over_several_nodes_survives_losing_one(capsys, monkeypatch):
+    space = {"fixed": SMALL | {"epochs": 15}, "axes": {"lr": [0.01, 0.02], "model": ["gru", "seq2seq"]}, "seeds": 2}
+    with monkeypatch.context() as patch:
+        run_in_this_process(patch)
+        alone = tune_ssl.search(space, data="demo", study="alone/study", quiet=True)
 
     import ray
     from ray._private import utils

@@ -172,8 +172,8 @@ def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
 
 
 @pytest.mark.parametrize(("data", "helps"), [("demo", True), ("demo-shuffled", False)])
-def test_the_demo_finds_a_gain_and_its_control_does_not(data, helps):
-    done = run_cli(
+def test_the_demo_finds_a_gain_and_its_control_does_not(no_ray, data, helps):
+    done = call_cli(
         "search", "--space", "lr_dropout", "--data", data, "--quick", "--seeds", 5, *sets(lr=1e-3, dropout=0.2)
     )
     assert done.returncode == 0, done.stderr

@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 import tune_ssl
 from tests.helpers import CPU, call_cli, pair_of, run_group, run_python
 from tests.test_own_data import tickets
+from tests.without_ray import run_in_this_process
 from tune_ssl import InputError, Settings
 from tune_ssl.corpus.copies import copy_key
 from tune_ssl.corpus.corpus import LabeledTexts
@@ -116,17 +117,19 @@ def test_the_reference_is_scikit_learn_s_on_the_same_folds(classes, weight):
 
 
 @pytest.fixture(scope="module")
-def searched(shared_ray, tmp_path_factory):
+def searched(tmp_path_factory):
     folder = tmp_path_factory.mktemp("folds")
     demo_rows(slice(60)).to_csv(folder / "few.csv", index=False)
     demo_rows(slice(60, 260)).to_csv(folder / "new.csv", index=False)
     options = {"labeled": folder / "few.csv", "test": folder / "new.csv", "folds": 3}
-    tune_ssl.search(SPACE, **options, study=folder / "studies" / "few", quiet=True)
+    with pytest.MonkeyPatch.context() as patch:
+        run_in_this_process(patch)
+        tune_ssl.search(SPACE, **options, study=folder / "studies" / "few", quiet=True)
     return folder
 
 
 @pytest.fixture
-def study(searched):
+def study(searched, no_ray):
     shutil.copytree(searched, ".", dirs_exist_ok=True)
     return tune_ssl.Study.open("studies/few")
 
@@ -162,7 +165,7 @@ def test_confirm_scores_what_export_saves(study):
         tune_ssl.export(study, "model", exact=True)
 
 
-def test_with_one_split_an_export_learns_from_the_held_out_texts_too(shared_ray):
+def test_with_one_split_an_export_learns_from_the_held_out_texts_too(no_ray):
     study = tune_ssl.search(SPACE, labeled=(rows := demo_rows(slice(60))), folds="none", seeds=1, quiet=True)
     for exact, texts in (False, 60), (True, 44):
         folder = tune_ssl.export(study, "model", arm="ssl", exact=exact, labeled=rows, quiet=True)

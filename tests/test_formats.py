@@ -85,6 +85,4 @@ def test_what_a_format_can_t_hold_is_refused_with_another_way(datasets):
     with pytest.raises(InputError, match=r"kind 'mpnet'.*--format onnx"):
         exported(datasets, "transformers", pretrained="Net")
     with pytest.raises(InputError, match="can take --format onnx"):
-        check_format("transformers", is_network=True, is_published=False)
-    with pytest.raises(InputError, match="TF-IDF is saved only"):
-        check_format("onnx", is_network=False, is_published=False)
+        check_format("transformers", is_published=False)

@@ -32,7 +32,7 @@ def examples(page):
 
 
 @pytest.fixture
-def users_files(shared_ray, monkeypatch):
+def users_files(no_ray, monkeypatch):
     """Every search takes one seed of tiny networks, and the demo corpus in place of the thesis's data."""
     corpus, of = demo_corpus(), Request.of
     table = pd.DataFrame({"text": corpus.validation.texts, "label": corpus.validation.labels})[:80].to_csv(index=False)
@@ -68,7 +68,7 @@ def test_the_readme_and_the_tutorial(users_files):
     assert variables["model"].labels == demo_corpus().classes
 
 
-def test_the_pages_for_look_up(users_files, instant):
+def test_the_pages_for_look_up(users_files, no_training):
     """With trials that take no time, since these examples are about what a search is asked to do."""
     for page in NEEDS_NO_TRAINING:
         if page == "report.md":

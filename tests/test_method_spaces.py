@@ -18,7 +18,7 @@ MIXED = {
 }
 
 
-def test_the_built_in_spaces_run_and_cover_every_new_model_and_pretext(shared_ray):
+def test_the_built_in_spaces_run_and_cover_every_new_model_and_pretext(no_ray):
     studies = [
         tune_ssl.search(space, data="demo", quick=True, seeds=1, set=BRIEF, quiet=True)
         for space in ("pretexts", "methods", "future_work")
@@ -67,7 +67,7 @@ def test_a_grid_leaves_out_what_makes_no_sense_and_says_why():
 
 
 @pytest.mark.parametrize("algorithm", ["random", "optuna"])
-def test_a_sampler_draws_only_what_makes_sense(shared_ray, algorithm):
+def test_a_sampler_draws_only_what_makes_sense(no_ray, algorithm):
     ranged = {"masked_tokens": [1, 2], "lr": {"log_range": [1e-3, 1e-2]}, "epochs": 1}
     study = tune_ssl.search(MIXED, data="demo", seeds=1, algorithm=algorithm, samples=14, set=ranged, quiet=True)
     assert study.trials.status.tolist() == ["completed"] * 14

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tune_ssl
-from tests.helpers import CPU, SMALL, TINY, call_cli, loss_of, pair_of, run_cli, train, training_of, write_files
+from tests.helpers import CPU, SMALL, TINY, call_cli, loss_of, pair_of, train, training_of, write_files
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
@@ -44,7 +44,7 @@ def test_the_manual_s_example_runs_and_an_edit_runs_its_trials_again(shared_ray)
     assert set(second.confirmation.configuration_id) <= set(after.configuration_id[after.model == "bag"])
 
 
-def test_an_exported_model_needs_the_same_code_and_runs_none_of_its_own(shared_ray, datasets):
+def test_an_exported_model_needs_the_same_code_and_runs_none_of_its_own(no_ray, datasets):
     write_files({"mine.py": EXAMPLE})
     study = tune_ssl.search({"fixed": {"model": "mine.Conv"}}, quiet=True, **OPTIONS)
     model, validation = (
@@ -132,7 +132,7 @@ def test_a_missing_module_names_where_it_was_looked_for():
         tune_ssl.plan("lr_dropout", data="demo", set={"model": "absent:Net"})
 
 
-def test_code_that_a_study_or_model_names_runs_only_once_the_user_names_it_too(shared_ray):
+def test_code_that_a_study_or_model_names_runs_only_once_the_user_names_it_too(no_ray):
     write_files({"theirs/enc.py": EXAMPLE + f"open({str(Path('ran').resolve())!r}, 'w').close()", "new.txt": "rain"})
     study = tune_ssl.search({"fixed": {"model": "theirs.enc:Conv"}}, study="theirs/study", quiet=True, **OPTIONS)
     for command in (
@@ -141,7 +141,7 @@ def test_code_that_a_study_or_model_names_runs_only_once_the_user_names_it_too(s
         ["predict", "theirs/model", "new.txt"],
     ):
         Path("ran").unlink()
-        refused = run_cli(*command)
+        refused = call_cli(*command)
         assert refused.returncode == 2 and not Path("ran").exists()
         assert "theirs/enc.py" in refused.stderr and "add --trust-code theirs.enc:Conv" in refused.stderr
         assert call_cli(*command, "--trust-code", "theirs.enc:Conv").returncode == 0

@@ -127,6 +127,10 @@ def test_frozen_features_are_computed_once_for_all_arms_seeds_and_rates(datasets
     for lr in 0.01, 0.02:
         run_group(*prepared(datasets, freeze="encoder", self_training=1, self_training_size=50, lr=lr), "cache", (0, 1))
     assert calls.count("Published") == 2  # The labeled texts, and the unlabeled ones.
+    run_group(
+        *prepared(datasets, freeze="encoder", self_training=1, self_training_size=50, labels_per_class=5), "cache"
+    )
+    assert calls.count("Published") == 3
 
 
 def test_one_supervised_stage_serves_any_further_pretraining(datasets):

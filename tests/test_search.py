@@ -66,7 +66,7 @@ def test_a_study_holds_typed_rows_and_shared_stages_run_once(dataset, started):
 
 
 @pytest.mark.parametrize("algorithm", ["grid", "random", "optuna"])
-def test_every_algorithm_runs_and_extends_a_study_without_repeating_itself(instant, algorithm):
+def test_every_algorithm_runs_and_extends_a_study_without_repeating_itself(no_training, algorithm):
     dropout = {"values": [step / 30 for step in range(12)], "range": [0, 0.4]}
 
     def run(models, seeds):
@@ -101,7 +101,7 @@ def test_optuna_learns_and_its_journal_holds_true_states(instant):
     assert sum(misses[-15:]) / 15 < 0.7 * sum(misses[:10]) / 10
 
 
-def test_optuna_runs_out_of_a_small_space(instant):
+def test_optuna_runs_out_of_a_small_space(no_training):
     study = search(
         set={"masked_tokens": [1, 2, 3, 4], "model": ["gru", "seq2seq", "feedforward"]}, algorithm="optuna", samples=50
     )
@@ -191,20 +191,20 @@ def test_a_time_budget_stops_cleanly(capsys):
     assert "time budget ran out with 2 trials left" in capsys.readouterr().out
 
 
-def test_a_finished_study_takes_another_objective(instant):
+def test_a_finished_study_takes_another_objective(no_training):
     before, after = search(), search(objective="ssl_loss")
     assert after.description["objective"] == tune_ssl.status(after.path)["objective"] == "ssl_loss"
     assert_same_results(after, before)
 
 
-def test_a_study_without_trials_drops_the_reference_of_its_earlier_data(instant):
+def test_a_study_without_trials_drops_the_reference_of_its_earlier_data(no_training):
     fresh, abandoned = search(), search(study="abandoned", time_budget="0.001s")
     assert abandoned.trials.empty
     fresh.reference.assign(accuracy=0.0).to_parquet(abandoned.path / "reference.parquet")
     assert search(study="abandoned").reference.accuracy.equals(fresh.reference.accuracy)
 
 
-def test_a_study_refuses_other_data_and_quick(instant):
+def test_a_study_refuses_other_data_and_quick(no_training):
     before = search()
     with pytest.raises(InputError, match=r"reads demo-shuffled.*its unlabeled texts differ.*--study"):
         tune_ssl.search(SPACE, data="demo-shuffled")
@@ -213,7 +213,7 @@ def test_a_study_refuses_other_data_and_quick(instant):
     assert_same_results(tune_ssl.Study.open(before.path), before)
 
 
-def test_configurations_that_train_the_same_thing_run_once(instant):
+def test_configurations_that_train_the_same_thing_run_once(no_training):
     bags = search(set={"model": "bag", "hidden_size": [8, 16]}, study="bags")
     controls = search(set={"pretrain_epochs": 0, "pretrain_lr": [0.1, 0.2]}, study="controls")
     budgets = search(set={"labels_per_class": [5, 5000, 50_000]}, study="budgets")
@@ -221,7 +221,7 @@ def test_configurations_that_train_the_same_thing_run_once(instant):
     assert search(set={"model": "bag", "hidden_size": 32}, study="bags").trials.equals(bags.trials)
 
 
-def test_a_study_keeps_one_precision_and_records_the_true_one():
+def test_a_study_keeps_one_precision_and_records_the_true_one(no_ray):
     large = {"embedding_size": 256, "hidden_size": 256, "epochs": 1, "pretrain_epochs": 0}
     assert set(search(precision="bf16", study="small").trials.precision) == {"fp32"}
     assert set(search(set=large, precision="bf16", seeds=1).trials.precision) == {"bf16"}
@@ -231,7 +231,7 @@ def test_a_study_keeps_one_precision_and_records_the_true_one():
     assert done.returncode == 0 and set(tune_ssl.Study.open("studies/custom/confirmation").trials.precision) == {"fp32"}
 
 
-def test_a_study_refuses_seeds_of_other_code(instant, monkeypatch):
+def test_a_study_refuses_seeds_of_other_code(no_training, monkeypatch):
     before = search()
     monkeypatch.setattr("tune_ssl.stages.stage.CODE_VERSION", 99)
     with pytest.raises(InputError, match=r"code of another release.*new --study"):
@@ -239,7 +239,7 @@ def test_a_study_refuses_seeds_of_other_code(instant, monkeypatch):
     assert_same_results(search(), before)
 
 
-def test_advice_from_python_is_python_that_adds_the_seeds(instant):
+def test_advice_from_python_is_python_that_adds_the_seeds(no_training):
     labeled = pd.DataFrame(
         {"text": [f"a text of the number {n} and more" for n in range(60)], "label": ["a", "b"] * 30}
     )
@@ -251,7 +251,7 @@ def test_advice_from_python_is_python_that_adds_the_seeds(instant):
     assert eval(advice).comparisons.seeds.tolist() == [5, 5] and len(tune_ssl.Study.open("moved").trials) == 10
 
 
-def test_a_suggested_command_settles_the_configuration_that_it_is_for(instant):
+def test_a_suggested_command_settles_the_configuration_that_it_is_for(no_training):
     search = ["search", "--space", "lr_dropout", "--data", "demo", *sets(**SMALL, model="gru", lr=0.01)]
     assert call_cli(*search, "--set", "dropout=0.1", "--seeds", 1).returncode == 0
     assert call_cli(*search, "--set", "dropout=0.2", "--seeds", 5).returncode == 0
@@ -262,14 +262,14 @@ def test_a_suggested_command_settles_the_configuration_that_it_is_for(instant):
 
 
 @pytest.mark.parametrize("name", ["report.html", "progress.json", "ray.log"])
-def test_a_new_study_writes_over_no_file_of_the_user_s(instant, name):
+def test_a_new_study_writes_over_no_file_of_the_user_s(no_training, name):
     Path(name).write_text("mine")
     with pytest.raises(InputError, match=f"holds {name}, which a study would write over"):
         search(study=".")
     assert Path(name).read_text() == "mine"
 
 
-def test_another_space_of_the_same_name_joins_a_study_only_when_asked(instant):
+def test_another_space_of_the_same_name_joins_a_study_only_when_asked(no_training):
     write_files({f"{folder}/mine.yaml": f"fixed: {SMALL | {'lr': lr}}" for folder, lr in (("a", 0.1), ("b", 0.2))})
     first = search("a/mine.yaml")
     with pytest.raises(InputError, match=r"another space of this name.*--study studies/mine"):
@@ -285,7 +285,7 @@ def test_no_actor_outlives_its_search_even_while_something_still_refers_to_it(in
     assert held and wait_for(lambda: not [name for name in ray.util.list_named_actors() if "tune-ssl" in name], 10)
 
 
-def test_a_suggested_command_finds_its_files_from_another_folder(instant, monkeypatch):
+def test_a_suggested_command_finds_its_files_from_another_folder(no_training, monkeypatch):
     rows = "".join(f"a text of the number {n} and more,{n % 2}\n" for n in range(60))
     write_files({"a/t.csv": "text,label\n" + rows, "a/mine.yaml": f"fixed: {SMALL}\nfit: [pretext_size]"})
     with monkeypatch.context() as patch:

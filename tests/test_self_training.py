@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 import transformers
 
+import tune_ssl
 from tests.helpers import CPU, TINY, curves, pair_of, run_group, train, training_of
 from tests.made_up import scored_study
 from tests.networks import publish
@@ -144,3 +145,25 @@ def test_starter_fits_its_encoder_to_the_texts_and_goes_on_without_one():
     frozen = [each.settings for each in state().configurations if each.settings.pretrained == language.ENGLISH]
     assert [(each.self_training, each.max_length) for each in frozen] == [(0, 136), (1, 136)]
     assert frozen[1].self_training_size == 2000
+
+
+def test_without_unlabeled_texts_confirm_still_tests_the_network_that_export_saves(no_ray):
+    publish("bert", initializer_range=1.0)
+    scratch = {"fixed": BAG | {"lr": 1e-9, "pretrain_epochs": 1}}
+    frozen = {"fixed": {"pretrained": "Net", "freeze": "encoder", "baseline": "published", "lr": 0.1, "epochs": 20}}
+    data = {"labeled": demo_rows(slice(120)), "test": demo_rows(slice(120, 200)), "folds": 2, "quiet": True}
+    study = tune_ssl.search({"include": [scratch, frozen]}, seeds=2, **data)
+    confirmed = tune_ssl.confirm(study, seeds=1, **data)
+    assert "The best network is neither: the supervised arm of published" in " ".join(confirmed.findings)
+    model = tune_ssl.load(tune_ssl.export(study, "model", arm="supervised", **data))
+    accuracy = model.evaluate(data["test"].text, data["test"].label)["accuracy"]
+    assert accuracy == confirmed.confirmation.set_index("arm").test_accuracy["best"]
+
+
+def test_starter_goes_on_without_pretraining_where_the_unlabeled_text_is_too_little():
+    publish("bert", language.ENGLISH)
+    state = SearchState(
+        Request.of("starter", {"labeled": tickets(a=20, b=20), "unlabeled": [["a b"]], "folds": "none"})
+    )
+    assert [each.settings.model for each in state.configurations] == ["published"]
+    assert "Searching without pretraining" in state.notes()[-1]

@@ -45,7 +45,7 @@ def test_a_study_of_a_later_format_opens_whole(name, configurations):
     assert len(study.comparisons) == configurations and tune_ssl.report(study).exists()
 
 
-def test_a_search_extends_a_study_of_format_1(shared_ray):
+def test_a_search_extends_a_study_of_format_1(no_ray):
     before = tune_ssl.Study.open(shutil.copytree(STORED / "study-1", "study")).trials
     space = {"base": {"model": "lstm", "embedding_size": 4, "hidden_size": 4, "epochs": 1, "freeze": "encoder"}}
     after = tune_ssl.search(space, data="demo", quick=True, seeds=1, study="study", quiet=True)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tune_ssl.analysis.labels import configuration_names, pretrained, settings_by_configuration
 from tune_ssl.scoring.metrics import METRIC_SIGNS
-from tune_ssl.storage.reader import Results
+from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import ARMS
 
 CONDITIONS = ["labels", "batch", "baseline"]
@@ -18,6 +18,7 @@ def labels_within(study: Results, budgets: pd.Series) -> pd.Series:
     return budgets.astype(float).fillna(most).clip(upper=most)
 
 
+@once_a_study
 def conditions(study: Results) -> pd.DataFrame:
     """For each configuration, what has to be equal before a lower loss means a better recipe.
 
@@ -34,12 +35,14 @@ def conditions(study: Results) -> pd.DataFrame:
     )
 
 
+@once_a_study
 def finished(study: Results, arm: str) -> pd.DataFrame:
     """The trials in which this arm ran to its end, whatever became of the other one."""
     trials = study.trials
     return trials[trials[f"{arm}_loss"].notna() & trials.configuration_id.isin(study.distinct)]
 
 
+@once_a_study
 def arm_scores(study: Results, arm: str) -> pd.DataFrame:
     """For each configuration, this arm's mean of each metric over its finished `seeds`, and its conditions."""
     trials = finished(study, arm)

@@ -11,7 +11,7 @@ from tune_ssl.analysis.scored import ScoredResults, gains
 from tune_ssl.analysis.standings import completed, standings
 from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, ONE_SEED, counterpart, verdict
 from tune_ssl.scoring.intervals import ALPHA, Noise, holm, needed, score_estimate, share_interval
-from tune_ssl.storage.reader import Results
+from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import ARMS, STAGES
 
 
@@ -47,6 +47,7 @@ def comparisons(study: ScoredResults) -> pd.DataFrame:
     return table
 
 
+@once_a_study
 def by_seed(study: Results, column: str = "gain") -> pd.DataFrame:
     """A row for each configuration and a column for each seed, of completed trials."""
     return completed(study).pivot(index="configuration_id", columns="seed", values=column)

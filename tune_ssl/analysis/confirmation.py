@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tune_ssl.analysis.scored import lead
+from tune_ssl.analysis.winners import Winner, better
 from tune_ssl.scoring.intervals import Estimate, Noise, score_estimate, text_deviations
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.storage.schema import ARMS, CONFIRMATION_PREDICTIONS, REFERENCE
@@ -13,11 +14,19 @@ from tune_ssl.storage.schema import ARMS, CONFIRMATION_PREDICTIONS, REFERENCE
 if TYPE_CHECKING:
     from tune_ssl.analysis.analysis import Analysis
 
+BEST = "best"
+
 
 def confirmed(study: "Analysis") -> pd.DataFrame:
     """The confirmation, unless the search has found other winners since."""
     rows, winners = study.confirmation, {arm: winner.id for arm, winner in study.tuned_pair.items()}
-    return rows if dict(zip(rows.arm, rows.configuration_id, strict=True)) == winners else rows[:0]
+    return rows if winners.items() <= set(zip(rows.arm, rows.configuration_id, strict=True)) else rows[:0]
+
+
+def to_confirm(study: "Analysis") -> dict[str, Winner]:
+    """The tuned gain's two, by arm; and as `BEST` the best network, if it has another baseline or budget than they."""
+    best, pair = better(study.metric, study.best_by_arm["supervised"], study.best_by_arm["ssl"]), study.tuned_pair
+    return pair | ({} if pair[best.arm].id == best.id else {BEST: best})
 
 
 def better_on_new_seeds(study: "Analysis") -> str:
@@ -43,10 +52,17 @@ class Confirmation:
         self.texts = study.description["data"]["fingerprints"][self.split]["rows"]
         self._blocks = study.prediction_files.read(CONFIRMATION_PREDICTIONS)
         self.counts_texts = all((str(seed), arm) in self._blocks for seed in self.seeds for arm in ARMS)
-        self.winners = dict(study.tuned_pair)
-        reference = study.reference_beside(study.tuned_pair["ssl"])
+        ran = set(zip(rows.arm, rows.configuration_id, strict=True))
+        self.winners = {name: each for name, each in to_confirm(study).items() if (name, each.id) in ran}
+        reference = study.reference_beside(self.winners.get(BEST, self.winners["ssl"]))
         if reference and self.counts_texts and (reference.id, REFERENCE) in self._blocks:
             self.winners[REFERENCE] = reference
+
+    def name_of(self, winner: Winner) -> str | None:
+        """Its key in `winners`, if it was confirmed."""
+        return next(
+            (name for name, each in self.winners.items() if (each.arm, each.id) == (winner.arm, winner.id)), None
+        )
 
     def score(self, arm: str, metric: str) -> Estimate:
         scores = self._scores(arm, metric)

@@ -159,7 +159,8 @@ def _cost(study: Analysis) -> Iterator[str]:
 def _label_worth(study: Analysis) -> Iterator[str]:
     if "label_worth" in study.views and len(known := study.views["label_worth"].dropna(subset="worth")):
         worths = ", ".join(f"{row.labels_per_class} do as well as about {row.worth:.0f}" for row in known.itertuples())
-        yield f"Counted in labels a class, with pretraining {worths} without it, by each arm's best accuracy."
+        method = method_name(study, [study.tuned_pair["ssl"].id])
+        yield f"Counted in labels a class, with {method} {worths} without it, by each arm's best accuracy."
 
 
 def _cautions(study: Analysis) -> Iterator[str]:

@@ -10,7 +10,7 @@ from tune_ssl.spec.catalog import PRESETS
 from tune_ssl.spec.equivalence import unread
 from tune_ssl.spec.settings import CONFIGURATIONS, DEFAULTS, FOLLOWS, SETTING_NAMES
 from tune_ssl.spec.space import shrink
-from tune_ssl.storage.reader import Results
+from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import settings_of
 
 HYPERPARAMETERS = tuple(CONFIGURATIONS["sota"])
@@ -43,6 +43,7 @@ def as_text(value: Any) -> str:
     return "none" if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+@once_a_study
 def settings_by_configuration(study: Results) -> pd.DataFrame:
     columns = [name for name in SETTING_NAMES if name != "seed"]
     return study.trials.drop_duplicates("configuration_id").set_index("configuration_id")[columns]
@@ -66,10 +67,12 @@ def baseline_in_words(baseline: str) -> str:
     return "the same published start" if baseline == "published" else "random weights"
 
 
+@once_a_study
 def configuration_names(study: Results) -> pd.Series:
     return (settings_by_configuration(study).model + " " + variant_names(study)).str.strip()
 
 
+@once_a_study
 def variant_names(study: Results, without: tuple[str, ...] = ()) -> pd.Series:
     """For each configuration, its searched settings beside its model, such as `sota lr=0.0001`.
 

@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from tune_ssl.analysis.scored import gains
-from tune_ssl.storage.reader import Results
+from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import SCORES, STATUSES
 
 
+@once_a_study
 def completed(study: Results) -> pd.DataFrame:
     """The only trials that a paired comparison uses, with their `gain` in the study's metric."""
     trials = study.trials[(study.trials.status == "completed") & study.trials.configuration_id.isin(study.distinct)]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.arms import alike, arm_scores, conditions, labels_within
-from tune_ssl.analysis.confirmation import Confirmation
+from tune_ssl.analysis.confirmation import BEST, Confirmation
 from tune_ssl.analysis.labels import baseline_in_words, method_name, pretrained, settings_by_configuration
 from tune_ssl.analysis.verdicts import CANT_TELL, MIXED, counterpart, verdict
 from tune_ssl.analysis.winners import Winner, gap
@@ -124,11 +124,13 @@ def confirmation_sentence(study: Analysis) -> str:
         f"On {count(len(found.seeds), 'new seed')} and {texts}, {answer}, against {baseline_in_words(baseline)}.",
         *(f"The {each}." for each in changes),
     ]
-    if REFERENCE in found.winners:
-        arm = study.best_network.arm
-        value, noise = found.gap(arm, REFERENCE, metric)
+    if best := found.winners.get(BEST):
+        score = score_text(metric, *found.score(BEST, metric))
+        sentences.append(f"The best network is neither: {winner_name(study, best)} has {metric_name(metric)} {score}.")
+    if REFERENCE in found.winners and (name := found.name_of(study.best_network)):
+        value, noise = found.gap(name, REFERENCE, metric)
         sentences.append(f"TF-IDF's {metric_name(metric)} is {score_text(metric, *found.score(REFERENCE, metric))}.")
-        sentences.append(_text_by_text(metric, ARM_NAMES[arm], noise.around(value)))
+        sentences.append(_text_by_text(metric, ARM_NAMES.get(name, "the best network"), noise.around(value)))
     if not found.counts_texts:
         sentences.append("These intervals count only the seeds; confirm again to count the texts too.")
     if diverged := study.confirmed.seed.nunique() - len(found.seeds):

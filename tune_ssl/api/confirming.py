@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from tune_ssl.analysis.confirmation import BEST, to_confirm
 from tune_ssl.analysis.winner_sentences import confirmation_sentence
+from tune_ssl.analysis.winners import Winner
 from tune_ssl.api.reading import report
 from tune_ssl.api.reopening import (
     best_epochs,
@@ -63,10 +65,13 @@ def confirm(
     options, datasets = data_of(source, data)
     first = max(FIRST_NEW_SEED, source.trials.seed.max() + 1)
     new_seeds = list(range(first, first + parse_count("--seeds", seeds, MAX_SEEDS)))
-    names = {arm: winner.id for arm, winner in source.tuned_pair.items()}
-    chosen = {arm: arm_alone(winner_settings(source, name, datasets, trust_code), arm) for arm, name in names.items()}
+    winners = to_confirm(source)
+    chosen = {
+        name: arm_alone(winner_settings(source, each.id, datasets, trust_code), each.arm)
+        for name, each in winners.items()
+    }
     bases = [{name: value for name, value in settings if name != "seed"} for settings in chosen.values()]
-    ran = source.trials[source.trials.configuration_id.isin(names.values())].to_dict("records")
+    ran = source.trials[source.trials.configuration_id.isin([each.id for each in winners.values()])].to_dict("records")
     precision = precision or ("auto" if any(ran_on(row).precision == "bf16" for row in ran) else "fp32")
     stages = cache_of(source, cache)
     request = Request(
@@ -83,21 +88,22 @@ def confirm(
         run_search(state, display)
         rows, scorer, reruns = [], _Scorer(source, datasets, state.splits), open_reruns(source)
         features: dict[str, Any] = {}
-        for arm, settings in chosen.items():
+        for name, settings in chosen.items():
+            arm = winners[name].arm
             for rerun in reruns_of(reruns, settings, new_seeds).to_dict("records"):
                 if rerun["status"] == "failed":
                     raise InputError(
                         f"Seed {rerun['seed']} of the {arm} arm failed: {rerun['error']} "
                         "Run the same command to try again."
                     )
-                row = {"arm": arm, "configuration_id": names[arm], "seed": rerun["seed"]}
+                row = {"arm": name, "configuration_id": winners[name].id, "seed": rerun["seed"]}
                 row |= {f"validation_{metric}": rerun[f"{arm}_{metric}"] for metric in METRIC_SIGNS}
                 if pd.notna(row["validation_loss"]):
                     seeded = settings.replace(seed=rerun["seed"])
                     trained = TrainedArm(seeded, arm, ran_on(rerun), stages, display.note, features)
-                    row |= scorer.add_arm(trained, best_epochs(reruns, [rerun["trial_id"]]))
+                    row |= scorer.add_arm(name, trained, best_epochs(reruns, [rerun["trial_id"]]))
                 rows.append(row)
-        scorer.add_reference()
+        scorer.add_reference(winners.get(BEST, winners["ssl"]))
         scorer.save(rows)
     confirmed = Study.open(source.location)
     out.print(printable(f"{confirmation_sentence(confirmed)} ({confirmed.caption})\nReport: {report(confirmed)}"))
@@ -114,7 +120,7 @@ class _Scorer:
         # No one network has all of a cross-validation's labels, so the test texts get one that has.
         self._unfolded = datasets.of(self._corpus.with_all_labels()) if self._corpus.fold_sizes else None
 
-    def add_arm(self, trained: TrainedArm, epochs: dict[str, int]) -> dict[str, float]:
+    def add_arm(self, name: str, trained: TrainedArm, epochs: dict[str, int]) -> dict[str, float]:
         """Return its test scores, if there are test texts."""
         if self._split == "validation":
             made = trained.predictions(self._datasets)
@@ -122,11 +128,11 @@ class _Scorer:
             made = self._test(
                 trained.model(self._unfolded, epochs) if self._unfolded else trained.model(self._datasets)
             )
-        self._blocks[str(trained.settings.seed), trained.arm] = self._files.as_block(made, self._split)
+        self._blocks[str(trained.settings.seed), name] = self._files.as_block(made, self._split)
         return {f"test_{metric}": made.score(metric) for metric in METRIC_SIGNS if self._split == "test"}
 
-    def add_reference(self) -> None:
-        if reference := self._study.reference_beside(self._study.tuned_pair["ssl"]):
+    def add_reference(self, network: Winner) -> None:
+        if reference := self._study.reference_beside(network):
             key = reference.id, REFERENCE
             if self._split == "validation":
                 self._blocks[key] = self._study.reference_blocks[key]

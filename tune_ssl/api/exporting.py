@@ -28,7 +28,7 @@ from tune_ssl.corpus.corpus import Corpus
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.inference.card import TFIDF_WORDS, model_card, network_words
-from tune_ssl.inference.formats import CARD_FILE, FILES, OWN, check_format, files_in, is_export
+from tune_ssl.inference.formats import CARD_FILE, FILES, OWN, USAGE, check_format, files_in, is_export
 from tune_ssl.inference.loading import is_model
 from tune_ssl.inference.model import Model
 from tune_ssl.inference.trained import TrainedArm, arm_alone
@@ -86,7 +86,9 @@ def export(
             "or search with --folds none and a new --study."
         )
     is_published = source.trials.pretrained[source.trials.configuration_id == winner.id].notna().any()
-    check_format(format := format.lower(), winner.arm != REFERENCE, is_published)
+    if winner.arm == REFERENCE and (format := format.lower()) in USAGE.keys() - {OWN}:
+        raise InputError(f"TF-IDF is saved only as {OWN}. Leave out --format, or add --arm {source.best_network.arm}.")
+    check_format(format := format.lower(), is_published)
     _, datasets = data_of(source, data)
     searched = datasets.corpus
     budget = binding(int(min(winner.condition.labels, searched.largest_class)), searched)
@@ -101,7 +103,8 @@ def export(
             fitted = _network(source, winner, settings, datasets, corpus, cache_of(source, cache), display.note)
     (model := fitted.model).config = replace(fitted.model.config, temperature=fitted.temperature)
     trained_on = count(len(corpus.train.rows_within(budget)), "labeled text")
-    grounds = f"It was trained on {trained_on}. {_grounds(source, winner, refits)}"
+    learned = ("validation",) if searched.fold_sizes else searched.held_out
+    grounds = f"It was trained on {trained_on}. {_grounds(source, winner, learned if refits else ())}"
     origin = {"source": f"{source.location.name} ({source.caption})", "settings": fitted.settings}
     card = model_card(
         model, format, fitted.words, grounds, _scores(source, winner), thresholds(fitted.validated), origin
@@ -169,25 +172,25 @@ def _network(
 
 
 def _is_confirmed(study: Study, winner: Winner) -> bool:
-    if study.confirmed.empty:
-        return False
-    return Confirmation(study).winners.get(winner.arm, study.tuned_pair["ssl"]).id == winner.id
+    return not study.confirmed.empty and bool(Confirmation(study).name_of(winner))
 
 
 def _scores(study: Study, winner: Winner) -> dict[str, dict[str, Estimate]]:
     scores = {study.scored_texts_in_words: winner.scores}
     # Only a confirmed study has looked at its test split.
     if _is_confirmed(study, winner) and (found := Confirmation(study)).split == "test" and len(found.seeds):
-        scores[count(found.texts, "test text")] = {metric: found.score(winner.arm, metric) for metric in METRIC_SIGNS}
+        name = found.name_of(winner) or winner.arm
+        scores[count(found.texts, "test text")] = {metric: found.score(name, metric) for metric in METRIC_SIGNS}
     return scores
 
 
-def _grounds(study: Study, winner: Winner, refits: bool) -> str:
+def _grounds(study: Study, winner: Winner, learned: Sequence[str]) -> str:
+    """`learned` are the splits that it was trained on beside the training texts."""
     seeds = "" if winner.arm == REFERENCE else f", as a mean of {count(len(winner.by_seed), 'seed')}"
     sentences = [
-        "Those include the texts above, so the scores are not its own: they are those of its settings, trained without "
-        f"the texts that were scored{seeds}."
-        if refits
+        f"Those include the search's {' and '.join(learned)} texts, so the scores are not its own: they are those of "
+        f"its settings, trained without the texts that were scored{seeds}."
+        if learned
         else f"It has not learned from the texts above. The scores are those of its settings{seeds}.",
         f"The first row is corrected for its having been picked from {count(winner.candidates, 'candidate')}."
         if study.has_predictions

@@ -275,16 +275,17 @@ def run_and_exit() -> None:
     Taking torch's, Ray's and transformers' modules apart one by one would add seconds to every command.
     """
 
+    code: int | None = None
+
     def leave() -> None:
-        if status is not None:
+        if code is not None:
             with contextlib.suppress(OSError):
                 sys.stderr.flush()
-            os._exit(status)
+            os._exit(code)
 
-    status = None
     atexit.register(leave)  # Before any other, so that it runs after them all.
     try:
         main()
     except SystemExit as ending:
-        status = ending.code if isinstance(ending.code, int) else None
+        code = ending.code if isinstance(ending.code, int) else None
         raise

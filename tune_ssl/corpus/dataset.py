@@ -18,6 +18,7 @@ from tune_ssl.corpus.examples import Examples, Split, distinct, padded
 from tune_ssl.corpus.pairs import PairSource
 from tune_ssl.corpus.pretext_text import TextSource, take
 from tune_ssl.corpus.tokenizing import MIN_WORD_COUNT, PAD, SPECIAL_TOKENS, UNKNOWN, Splitter
+from tune_ssl.corpus.unlabeled import pieces
 from tune_ssl.corpus.windows import Pool, WindowSource
 from tune_ssl.hashing import digest
 from tune_ssl.imported.parts import Imports, Parts
@@ -70,8 +71,8 @@ class Dataset:
 
     @property
     def name(self) -> str:
-        guessed = [self.fingerprint_of("to_guess")[0]] if self.to_guess else []
-        return digest(self.labeled.fingerprint, self.unlabeled.fingerprint, self.parts.fingerprint, *guessed)
+        splits = ["labeled", "unlabeled", *["to_guess"] * bool(self.to_guess)]
+        return digest(list(map(self.fingerprint_of, splits)), self.parts.fingerprint)
 
 
 class _Tokenized:
@@ -204,7 +205,7 @@ class Datasets:
             }
             self._to_guess[key] = []
             for corpus in corpora:
-                labeled = set(corpus.train.limited(key[0]).texts)
+                labeled = {each for text in corpus.train.limited(key[0]).texts for each in (text, *pieces(text))}
                 others = (text for text in shuffled[id(corpus.documents)] if text not in labeled)
                 self._to_guess[key].append(tuple(itertools.islice(others, key[1])))
         return self._to_guess[key]

@@ -5,6 +5,8 @@ unlabeled documents mix both. Only pretraining can learn which topic a word of t
 Its translation pairs teach the same: a made-up language has one word where the two sets have two.
 """
 
+import functools
+
 import numpy as np
 
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
@@ -23,6 +25,7 @@ DOCUMENTS, SENTENCES_A_DOCUMENT, SENTENCE_LENGTH = 5_000, 4, 36
 PAIRS, PAIR_LENGTH = 30_000, 8
 
 
+@functools.cache
 def demo_corpus(shuffled: bool = False) -> Corpus:
     """With `shuffled`, the unlabeled words are dealt out anew across the corpus, which leaves nothing to learn."""
     # RandomState's streams are frozen, so the corpus is the same under every version of NumPy.

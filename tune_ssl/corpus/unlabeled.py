@@ -10,6 +10,10 @@ MAX_DOCUMENT_CHARACTERS = 4000
 _BYTES_A_DOCUMENT = 160
 
 
+def pieces(text: str) -> list[str]:
+    return [text[start : start + MAX_DOCUMENT_CHARACTERS] for start in range(0, len(text), MAX_DOCUMENT_CHARACTERS)]
+
+
 class Sample:
     """Keeps each different document whose key is below a limit, and halves the limit whenever they grow too many."""
 
@@ -32,10 +36,7 @@ class Sample:
             if text in self._excluded:
                 self.removed += 1
             elif len(text) > MAX_DOCUMENT_CHARACTERS:
-                self.add(
-                    text[start : start + MAX_DOCUMENT_CHARACTERS]
-                    for start in range(0, len(text), MAX_DOCUMENT_CHARACTERS)
-                )
+                self.add(pieces(text))
             elif text.strip() and (key := text_key(text)) < self._limit:
                 self._keep(key, text)
 

@@ -23,12 +23,10 @@ onnxruntime.InferenceSession("model.onnx").run(["probabilities"], inputs)  # con
 }
 
 
-def check_format(name: str, is_network: bool, is_published: bool) -> None:
+def check_format(name: str, is_published: bool) -> None:
     """Before anything is trained for it."""
     if name not in USAGE:
         raise InputError(unknown("format", name, USAGE))
-    if name != OWN and not is_network:
-        raise InputError(f"TF-IDF is saved only in the format {OWN}. Leave out --format, or add --arm ssl.")
     if name == "transformers" and not is_published:
         raise InputError("Only a published network has a class in transformers. This one can take --format onnx.")
     if name == "onnx":

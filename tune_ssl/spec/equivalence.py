@@ -48,9 +48,9 @@ class DataSize:
         values |= {name: DEFAULTS[name] for name in ("preset", *unread(settings))}
         if (settings.labels_per_class or 0) >= self.largest_class:
             values["labels_per_class"] = None
-        if settings.batch_size > self.rows and settings.validation_score == "mean":
+        if settings.batch_size > self.rows and settings.validation_score == "mean" and not settings.self_training:
             values["batch_size"] = int(self.rows)
-        if (settings.patience or 0) >= max(settings.epochs, own["pretrain_epochs"]):
+        if (settings.patience or 0) >= max(settings.epochs, own["pretrain_epochs"]) and not settings.self_training:
             values["patience"] = None
         if settings.model == "bag" and settings.freeze:
             values["freeze"] = "encoder"

@@ -23,7 +23,8 @@ USUAL_PACE = {"cuda": (5e-4, 5e12), "bf16": (3e-3, 5e10), "fp32": (3e-3, 1.5e10)
 
 def adapted_to_size(dataset: Dataset, stage: Kind) -> Kind:
     """The stage in fp32 if its steps are too small for bf16, and with validation batches that fit in memory."""
-    is_small = stage.hardware.device == "cpu" and epoch_work(stage, dataset) < LEAST_BF16_WORK * _steps(stage, dataset)
+    least = LEAST_BF16_WORK / (10 if stage.network.model == FEATURES else 1)  # That is one product, of few shapes.
+    is_small = stage.hardware.device == "cpu" and epoch_work(stage, dataset) < least * _steps(stage, dataset)
     dataset = stage.datasets(dataset)[0]
     examples, config = stage.costed_split(dataset).validation, stage.config
     rows = min(

@@ -1,7 +1,8 @@
 """The kinds of stage that arms are made of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,6 +59,11 @@ class Encoding(Stage):
 
     texts: str
     """`labeled` or `to_guess`."""
+
+    @cached_property
+    def key(self) -> str:
+        """An encoding before it only hands its features on, so one more label leaves the unlabeled texts' cached."""
+        return replace(self, parent=self.parent.parent).key if isinstance(self.parent, Encoding) else super().key
 
     def leaves(self, artifact: str) -> bool:
         return artifact == FEATURES_OF[self.texts]

@@ -1,5 +1,6 @@
 """The network that a stage trains, with its initial weights."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -77,6 +78,12 @@ def _start_classifier(output: Any, stage: Classification, dataset: Dataset) -> N
         output.bias.requires_grad_(False).zero_()  # In `transformers`, such a network's classifier has none.
 
 
+@functools.lru_cache(1)
+def _joined(*tables: Tensor) -> Tensor:
+    """A stage's folds are built one after another, and share one copy."""
+    return torch.cat(tables)
+
+
 def _class_weights(stage: Classification, dataset: Dataset) -> Tensor | None:
     if not stage.class_weight:
         return None
@@ -95,7 +102,7 @@ def _build(
         if network.model == FEATURES:
             tables = [inputs[name]["features"] for name in FEATURES_OF.values() if name in inputs]
             shape = Shape(0, 1, network.embedding_size, network.hidden_size, network.dropout)
-            return add_head(StoredFeatures(shape, tables))
+            return add_head(StoredFeatures(shape, _joined(*tables)))
         encoder = build_encoder(network, len(dataset.vocabulary), dataset.width, dataset.parts.encoder)
         if published and not isinstance(encoder, Published):
             table = encoder.vectors.table_with(published["words"], published["vectors"])

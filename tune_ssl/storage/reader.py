@@ -1,11 +1,13 @@
 """Reading a study, at any moment of its run."""
 
+import functools
 import io
 import json
 import math
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
@@ -18,6 +20,9 @@ from tune_ssl.storage import schema
 from tune_ssl.storage.description import parse_description
 from tune_ssl.storage.locking import is_locked
 from tune_ssl.storage.predictions import Blocks, PredictionFiles, file_of
+
+Options = ParamSpec("Options")
+Table = TypeVar("Table")
 
 
 class Results:
@@ -142,6 +147,19 @@ class Results:
     def confirmation(self) -> pd.DataFrame:
         """A row for each arm and new seed of the latest `confirm`."""
         return read_table(self.location, "confirmation")
+
+
+def once_a_study(compute: Callable[Concatenate[Any, Options], Table]) -> Callable[Concatenate[Any, Options], Table]:
+    """Keep a table that is drawn from a study alone with that study. Its callers may not change it."""
+
+    @functools.wraps(compute)
+    def remembered(study: Results, /, *options: Options.args, **named: Options.kwargs) -> Table:
+        known, key = vars(study).setdefault("_drawn", {}), (compute, options, *named.items())
+        if key not in known:
+            known[key] = compute(study, *options, **named)
+        return known[key]
+
+    return remembered
 
 
 def best_first(scores: pd.DataFrame, metric: str) -> pd.DataFrame:

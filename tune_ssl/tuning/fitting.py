@@ -10,6 +10,7 @@ import numpy as np
 from tune_ssl.corpus.dataset import Datasets, on_labeled_text
 from tune_ssl.corpus.language import encoders_for
 from tune_ssl.corpus.pretext_text import TooLittleText
+from tune_ssl.errors import InputError
 from tune_ssl.imported.checkpoint import Unreachable
 from tune_ssl.scoring.metrics import are_unequal
 from tune_ssl.spec.axis import Axis
@@ -25,25 +26,36 @@ GUESSED_TOKENS, GUESSED_TEXTS = 300_000, (2000, 20_000)
 
 
 def fitted(space: Space, datasets: Datasets, note: Callable[[str], None]) -> Space:
-    """A design whose encoder was to be fitted and can't be had is left out, as long as another remains."""
-    designs = []
+    """A design that lacks its fitted encoder or the text for its windows is left out, as long as another remains."""
+    designs, obstacles = [], list[InputError]()
     for design in space.designs:
         try:
-            designs.append(_fitted(_with_encoder(design, datasets), datasets))
-        except Unreachable as error:
-            if all("pretrained" in each.fit for each in space.designs):
-                raise
-            note(f"Searching without a published encoder, which usually does best. {error}")
+            design = _fitted(_with_encoder(design, datasets), datasets)
+            if design.adjust and len(space.designs) > 1:
+                next(design.corners([]))
+            designs.append(design)
+        except (Unreachable, TooLittleText) as error:
+            obstacles.append(error)
+    if not designs:
+        raise obstacles[-1]
+    for each in obstacles:
+        what = "a published encoder, which usually does best" if isinstance(each, Unreachable) else "pretraining"
+        note(f"Searching without {what}. {each}")
     return replace(space, designs=tuple(designs))
 
 
 def _with_encoder(design: Design, datasets: Datasets) -> Design:
     if "pretrained" not in design.fit:
         return design
-    names = encoders_for(datasets.corpus.train.texts)
-    for name in names:
-        datasets.imports.checkpoint(name)
-    return design.with_axis("pretrained", Axis(names))
+    names, obstacles = [], []
+    for name in encoders_for(datasets.corpus.train.texts):
+        try:
+            names.append(datasets.imports.checkpoint(name).name)
+        except Unreachable as error:
+            obstacles.append(error)
+    if not names:
+        raise obstacles[0]
+    return design.with_axis("pretrained", Axis(tuple(names)))
 
 
 def _with_lengths(design: Design, datasets: Datasets) -> Design:
