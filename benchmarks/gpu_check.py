@@ -107,6 +107,8 @@ class Checks:
         cases: Cases = {}
         with tempfile.TemporaryDirectory() as scratch:
             for kind, sight in SIGHTS.items():
+                if kind == "modernbert" and self.device == "cpu":
+                    continue  # It reads its mask on the host. A GPU then runs it eagerly, and a recording can't.
                 publish(kind, f"{scratch}/{kind}")
                 network = {"model": PUBLISHED, "pretrained": f"{scratch}/{kind}"}
                 pretext = "causal" if sight == "forwards" else "masked"
