@@ -41,6 +41,7 @@ FP32_TOLERANCE, BF16_TOLERANCE = 1e-3, 2e-2
 """Relative, on each epoch's losses. A GPU adds some gradients in no fixed order, so equal runs round differently."""
 TRIALS, GROWTH_BYTES = 50, 2**25
 THAWING = {"unfreeze_every": 1, "layer_lr_decay": 0.5, "epochs": 5}
+EAGER = "modernbert", "Packed", "Querying"
 Cases = dict[str, tuple[str, dict]]
 """By name, a stage and the settings that differ from `SETTINGS`."""
 
@@ -79,6 +80,8 @@ class Checks:
         for name, (stage, changes) in cases.items():
             with contextlib.closing(self._training(stage, changes, precision, open_one())) as training:
                 yield name, np.array(train(training).epochs)[:, :2]
+                if "eager" in training.executor.paths and not name.startswith(EAGER):
+                    raise AssertionError(f"{name} did not run as a graph")
 
     def _against_eager(self, cases: Cases) -> str:
         graphed, eager = (
@@ -132,11 +135,16 @@ class Checks:
                 resumed.append((model, np.array(train(second).epochs)[:, :2]))
         return _compare(iter(resumed), iter(whole), FP32_TOLERANCE)
 
-    def step_that_reads_on_the_host(self) -> str:
-        """It can't be a graph, and has to run eagerly with the same results."""
-        own = {"model": "tests.host_reading:Packed"}
-        cases: Cases = {stage: (stage, own) for stage in ("pretrain", "supervised")}
-        return self._against_eager(cases) if self.device == "cuda" else "skipped: only a GPU makes the host wait"
+    def steps_that_can_t_be_graphs(self) -> str:
+        """They have to run eagerly with the same results, and leave the process fit to capture the next."""
+        if self.device != "cuda":
+            return "skipped: only a GPU has captures that fail"
+        cases: Cases = {
+            f"{model} {stage}": (stage, {"model": f"tests.host_reading:{model}"})
+            for model in ("Packed", "Querying")
+            for stage in ("pretrain", "supervised")
+        }
+        return self._against_eager(cases | {"gru afterwards": ("pretrain", {"model": "gru"})})
 
     def _trial(self, model: str, seeds: tuple[int, ...], hardware: Hardware) -> np.ndarray:
         """The first seed's losses."""
@@ -223,7 +231,7 @@ def main() -> None:
             own.bf16_against_fp32,
             own.published_networks,
             own.resumed_against_whole,
-            own.step_that_reads_on_the_host,
+            own.steps_that_can_t_be_graphs,
             own.alone_against_beside_others,
             own.memory_stays_flat,
             search_to_predictions,

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+import ray
+
 from tune_ssl.stages.trials import TrialResult
 from tune_ssl.training.config import Epoch, History
-from tune_ssl.tuning.trainable import GroupTrainable
+from tune_ssl.tuning.trainable import GroupTrainable, _gpu_actor
 
 DIES_ONCE, ALWAYS_DIES, RAISES, NEEDS_A_WHOLE_GPU, NEVER_FITS = 0.011, 0.012, 0.013, 0.014, 0.015
 
@@ -39,6 +41,20 @@ def faulty(folder):
             super().setup(config)
 
     return Faulty
+
+
+def noting_processes(folder):
+    """It notes in `folder`/processes where each group trains, and kills the shared process under one."""
+
+    class Noting(GroupTrainable):
+        def events(self, assignment, cache):
+            with (folder / "processes").open("a") as log:
+                print(lr := assignment.group.settings.lr, "shared" if assignment.shares_process else "own", file=log)
+            if lr == DIES_ONCE and assignment.shares_process:
+                ray.get(_gpu_actor(self.actor_name).__ray_call__.remote(lambda _: os._exit(1)))
+            yield from super().events(assignment, cache)
+
+    return Noting
 
 
 def instant_result(settings, seed, level):

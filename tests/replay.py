@@ -5,6 +5,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from tune_ssl.training.executors import ThreadExecutor
+from tune_ssl.training.graphs import proven_replay
 
 
 class Recording(TorchDispatchMode):
@@ -44,9 +45,10 @@ class FixedShapeExecutor(ThreadExecutor):
 
 class ReplayExecutor(FixedShapeExecutor):
     def prepare(self, step, generator, changed):
-        before = [tensor.clone() for tensor in changed]
-        with Recording() as recording:
-            step()
-        for tensor, value in zip(changed, before, strict=True):
-            tensor.copy_(value)
-        return recording.replay
+        return proven_replay(step, recorded, generator, changed)
+
+
+def recorded(step):
+    with Recording() as recording:
+        step()
+    return recording.replay

@@ -1,6 +1,7 @@
 """The GPU's own code, as far as a CPU can check it."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,7 @@ def compare_in_the_interpreter():
     from tune_ssl.models.fused import _results
 
     torch.manual_seed(0)
+    sys.modules["tune_ssl.models.fused"]._seconds = lambda *_: 1  # Only a GPU can time them.
     for fused, arguments in (recurrence, gru_arguments()), (cross_entropy, word_arguments()):
         ours, plain = (_results(each, arguments) for each in (getattr(kernels, fused.name).apply, fused.plain))
         torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
@@ -70,6 +72,12 @@ def test_each_kernel_compiles_for_an_h100(kernel, tile, tmp_path, monkeypatch):
 def test_a_wrong_or_failing_kernel_gives_way_to_the_plain_form(monkeypatch, caplog, kernel, reason):
     monkeypatch.setattr("tune_ssl.models.kernels.WordLoss.apply", kernel)
     assert cross_entropy.choose(*word_arguments()) is cross_entropy.plain and reason in caplog.text
+
+
+def test_a_kernel_that_is_right_but_slower_gives_way_too(monkeypatch, caplog):
+    monkeypatch.setattr("tune_ssl.models.kernels.WordLoss.apply", lambda *both: cross_entropy.plain(*both))
+    monkeypatch.setattr("tune_ssl.models.fused._seconds", lambda run, _: 1 if run is cross_entropy.plain else 3)
+    assert cross_entropy.choose(*word_arguments()) is cross_entropy.plain and "3.0 times as long" in caplog.text
 
 
 def test_the_feed_forward_layer_s_one_product_equals_its_sum_over_positions(monkeypatch):

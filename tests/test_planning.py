@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,37 @@ def test_trials_are_sized_to_the_machine(machine, jobs, stage_bytes, expected):
 def test_a_request_that_no_node_can_meet_is_explained(options):
     with pytest.raises(InputError, match=r"No trial could ever start.*2 CPU cores and 0 GPUs"):
         Cluster(2, 8 * GB).divide(4, GB, **options)
+
+
+@pytest.mark.parametrize(
+    ("memory", "seeds", "expected"),
+    [
+        (80, 1, (0.125, 2, 8, True)),
+        (80, 2, (0.25, 4, 4, True)),
+        (80, 3, (0.5, 8, 2, False)),
+        (8, 1, (0.5, 1, 2, False)),
+    ],
+)
+def test_configurations_with_few_seeds_share_a_process_on_a_gpu(memory, seeds, expected):
+    share = Cluster(16, 64 * GB, 1, memory * GB).divide(12, GB, seeds=seeds)
+    assert (share.gpus, share.parallel_stages, share.concurrency, share.shares_process) == expected
+
+
+def test_a_driver_that_is_too_old_is_named_with_its_remedies_and_the_cpu_can_be_chosen(monkeypatch):
+    def too_old(_):
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 12040). Please update it.")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.cuda.get_device_properties", too_old)
+    with pytest.raises(
+        InputError, match=r"too old \(found version 12040\)\. Update the driver.*nvidia-smi.*--device cpu"
+    ):
+        tune_ssl.search({"fixed": SMALL}, data="demo", study="study")
+    assert not Path("study/study.yaml").exists()
+    assert tune_ssl.plan({"fixed": SMALL}, data="demo", device="cpu").device == "cpu"
+
+
+def test_asking_for_a_gpu_where_none_is_gets_a_refusal(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    with pytest.raises(InputError, match="--device cuda needs a GPU"):
+        tune_ssl.plan({"fixed": SMALL}, data="demo", device="cuda")

@@ -149,6 +149,16 @@ def test_out_of_memory_is_retried_with_the_whole_gpu(started, monkeypatch):
     assert "out of memory" in trials.error[faults.NEVER_FITS]
 
 
+def test_configurations_with_one_seed_share_a_gpu_s_processes_and_outlive_one(dataset, monkeypatch):
+    monkeypatch.setattr(Cluster, "local", lambda *_: Cluster(cpus=2, memory=2**34, gpus=1, gpu_memory=2**36))
+    monkeypatch.setattr("tune_ssl.tuning.tuner.GroupTrainable", faults.noting_processes(Path.cwd()))
+    trials = search(set={"lr": [0.01, 0.02, faults.DIES_ONCE]}, seeds=1).trials.set_index("lr")
+    assert set(trials.status) == {"completed"}
+    assert trials.ssl_loss[0.01] == run_group(TINY, dataset, "other")[0].scores()["ssl_loss"]
+    ran = [tuple(line.split()) for line in Path("processes").read_text().splitlines()]
+    assert {("0.01", "shared"), ("0.02", "shared"), ("0.011", "shared"), ("0.011", "own")} <= set(ran)
+
+
 def test_an_unwritable_cache_stops_the_search_and_says_why():
     Path("cache").write_text("a file in the way")
     with pytest.raises(StorageError, match=r"Could not write .*cache.* are whole"):

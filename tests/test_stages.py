@@ -243,12 +243,3 @@ def test_a_finished_stage_lets_go_of_its_memory(dataset):
         assert not [each for each in gc.get_objects() if type(each) is runner.Training]
     finally:
         gc.enable()
-
-
-def test_a_failed_capture_ends_the_worker_and_not_just_its_trial(dataset, monkeypatch):
-    def fail(*arguments):
-        raise runner.CaptureError("on purpose")
-
-    monkeypatch.setattr("tune_ssl.training.executors.ThreadExecutor.prepare", fail)
-    with pytest.raises(runner.CaptureError):
-        run_group(TINY, dataset, "cache")

@@ -9,6 +9,7 @@ from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.spec.catalog import MODELS
 from tune_ssl.training.adam import Adam
 from tune_ssl.training.config import Epoch, History, TrainConfig
+from tune_ssl.training.graphs import CaptureError
 
 every_stage = pytest.mark.parametrize(
     ("model", "name"), [(model, name) for model in MODELS for name in ("supervised", "pretrain")]
@@ -40,6 +41,28 @@ def test_the_gpu_s_step_can_be_recorded_and_replayed_and_never_reads_a_value_on_
         train(training_of(stage, dataset, ReplayExecutor())).epochs
         == train(training_of(stage, dataset, FixedShapeExecutor())).epochs
     )
+
+
+def test_a_step_whose_replay_would_differ_runs_eagerly(datasets, caplog):
+    dataset = datasets.for_settings(settings := TINY.replace(model="tests.host_reading:Alternating"))
+    stage = pair_of(settings, dataset, CPU).supervised
+    replayed = train(training_of(stage, dataset, ReplayExecutor()))
+    assert "runs eagerly" in caplog.text and "results differ" in caplog.text
+    eager = training_of(stage, dataset, FixedShapeExecutor())
+    eager.learners[0].task.encoder.calls = 3  # Two steps and a capture.
+    assert replayed.epochs == train(eager).epochs
+
+
+def test_a_step_whose_capture_fails_runs_eagerly(dataset, caplog, monkeypatch):
+    def break_off(step):
+        step()
+        raise CaptureError("on purpose")
+
+    monkeypatch.setattr("tests.replay.recorded", break_off)
+    replayed, eager = (
+        train(training_of(stage_of(dataset), dataset, each())) for each in (ReplayExecutor, FixedShapeExecutor)
+    )
+    assert replayed.epochs == eager.epochs and "not as a CUDA graph: on purpose" in caplog.text
 
 
 @every_stage

@@ -29,7 +29,7 @@ def run_in_this_process(patch, instant=False):
         tracker.publish(final=True)
 
     patch.setattr("tune_ssl.tuning.search.ray_session", lambda *_: contextlib.nullcontext())
-    patch.setattr("tune_ssl.tuning.search.connected_to_a_cluster", lambda: False)
+    patch.setattr("tune_ssl.tuning.search.connected_to_a_cluster", lambda _: False)
     patch.setattr("tune_ssl.tuning.cache_actor.running_cache_actor", lambda at: contextlib.nullcontext(CacheActor(at)))
     patch.setattr("tune_ssl.tuning.cache_actor.connect", lambda cache: cache)
     patch.setattr("tune_ssl.tuning.tracker.ray", SimpleNamespace(put=lambda dataset: dataset))

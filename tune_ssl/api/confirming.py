@@ -48,6 +48,7 @@ def confirm(
     study: str | Path | Study,
     *,
     seeds: int = 5,
+    device: str = "auto",
     precision: str | None = None,
     trust_code: str | Sequence[str] = (),
     cache: str | Path | None = None,
@@ -81,6 +82,7 @@ def confirm(
         study=source.location / CONFIRMATION_FOLDER,
         cache=stages.folder,
         address=address,
+        device=device,
         precision=precision,
     )
     with locked(source.location), displayed(quiet) as (display, out):

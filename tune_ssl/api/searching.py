@@ -36,7 +36,8 @@ def search(space: SpaceSource, *, quiet: bool = False, **options: Any) -> Study:
       a DataFrame or a `datasets.Dataset`.
     - the trials: `set` (a mapping from a setting to a value or a list), `quick`, `seeds`.
     - the search: `algorithm`, `samples`, `asha`, `objective`, `metric`, `search_seed`, `time_budget`.
-    - where and how: `study`, `cache`, `address`, `precision`, `cpus_per_trial`, `gpus_per_trial`, `log_to`.
+    - where and how: `study`, `cache`, `address`, `device`, `precision`, `cpus_per_trial`, `gpus_per_trial`,
+      `log_to`.
 
     Python alone has `callbacks`, `searcher` and `scheduler` for Ray Tune's objects, and `sampler` for Optuna's.
 

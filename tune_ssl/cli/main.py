@@ -18,6 +18,7 @@ from tune_ssl.cli.options import (
     CACHE,
     CLUSTER,
     DATA,
+    DEVICE,
     JOBS_API,
     LABELS,
     SEARCH,
@@ -129,7 +130,7 @@ def report(
         "seeds": option(int, "N", "New seeds for each arm. By default 5."),
         "precision": option(str, "NAME", "fp32, bf16 or auto. By default as the winners ran."),
     },
-    TRUST | CACHE | CLUSTER | DATA,
+    TRUST | CACHE | CLUSTER | DEVICE | DATA,
 )
 def confirm(study: StudyPath, **options: Any) -> None:
     tune_ssl.confirm(study, **options)

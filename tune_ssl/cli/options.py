@@ -58,6 +58,7 @@ DATA = {
     **LABELS,
     **TEXTS,
 }
+DEVICE = {"device": option(str, "NAME", "cpu, cuda or auto (the default): a GPU if there is one.")}
 SEARCH = {
     **DATA,
     "set": option(list[str], "KEY=VALUE", "Fix a setting, or give it a list: model=gru,seq2seq."),
@@ -75,6 +76,7 @@ SEARCH = {
     "study": option(str, "DIR|URI", "Where the study lives. By default studies/<space>."),
     **CACHE,
     "log_to": option(list[str], "NAME", "Also send settings and curves to tensorboard, mlflow or wandb."),
+    **DEVICE,
     "precision": option(str, "NAME", "fp32, bf16 where that is quicker, or auto (the default): by the hardware."),
     "cpus_per_trial": option(int, "N", "Cores for each configuration. By default sized to fit."),
     "gpus_per_trial": option(float, "SHARE", "Its share of a GPU. By default sized to fit."),

@@ -13,8 +13,10 @@ from tune_ssl.training.config import PLAIN_CPU, Hardware
 from tune_ssl.wording import count, size
 
 MAX_GPU_STAGES = 8
-GROUPS_A_GPU = 2
+"""Of one process."""
+PROCESSES_A_GPU = 2
 """Processes only take turns on a GPU, but one can train while the other builds and captures its graphs."""
+MOST_GROUPS_A_GPU = 8
 SURVEY_GPUS = 0.01
 """The share of a GPU that surveying a worker takes. Trials on a cluster leave room for it."""
 USABLE_MEMORY = 0.7
@@ -33,6 +35,8 @@ class TrialResources:
     """Configurations that run at once."""
     spare_stages: int = 0
     """On a CPU, the most stages at once on the machine. The last running configurations divide these among them."""
+    shares_process: bool = False
+    """Whether a GPU's configurations train in `PROCESSES_A_GPU` processes, and not each in its own."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,13 @@ class Cluster:
     """On a Ray cluster, measures the seconds of each stage's epoch."""
 
     @classmethod
-    def local(cls, precision: str = "auto") -> "Cluster":
-        import torch
-
-        from tune_ssl.training.hardware import detect
+    def local(cls, precision: str = "auto", device: str = "auto") -> "Cluster":
+        from tune_ssl.training.hardware import detect, gpu_memories
 
         cpus, memory = cpus_and_memory()
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cpus  # Ray ignores this mask.
-        cards = [torch.cuda.get_device_properties(number).total_memory for number in range(torch.cuda.device_count())]
-        return cls(max(1, min(allowed, cpus)), memory, len(cards), min(cards, default=0), hardware=detect(precision))
+        cards, hardware = gpu_memories(device), detect(precision, device)
+        return cls(max(1, min(allowed, cpus)), memory, len(cards), min(cards, default=0), hardware=hardware)
 
     def __str__(self) -> str:
         return count(self.nodes * (self.gpus or self.cpus), "GPU" if self.gpus else "CPU core")
@@ -80,7 +82,12 @@ class Cluster:
             )
 
     def divide(
-        self, groups: int, stage_bytes: int, cpus: int | None = None, gpus: float | None = None
+        self,
+        groups: int,
+        stage_bytes: int,
+        cpus: int | None = None,
+        gpus: float | None = None,
+        seeds: int = MAX_GPU_STAGES,
     ) -> TrialResources:
         """Size so many configurations, whose largest stage needs `stage_bytes`. The user may fix `cpus` and `gpus`."""
         if (cpus or 0) > self.cpus or (gpus and not self.gpus):
@@ -92,11 +99,15 @@ class Cluster:
         on_a_node, memory = -(-groups // self.nodes), self.gpu_memory if self.gpus else self.memory
         fitting = max(1, int(USABLE_MEMORY * memory // (stage_bytes + PROCESS_BYTES)))
         if self.gpus:
-            gpus = gpus or 1 / min(GROUPS_A_GPU, fitting, -(-on_a_node // self.gpus))
+            # Enough configurations that their arms, two a seed, fill each process.
+            filling = PROCESSES_A_GPU * max(1, min(MAX_GPU_STAGES, fitting // PROCESSES_A_GPU) // (2 * seeds))
+            on_a_gpu = min(filling, MOST_GROUPS_A_GPU, fitting, -(-on_a_node // self.gpus))
+            shares_process, gpus = not gpus and on_a_gpu > PROCESSES_A_GPU, gpus or 10_000 // on_a_gpu / 10_000
             at_once = min(on_a_node, self.gpus * int(1 / gpus), self.cpus // cpus if cpus else on_a_node)
-            cores, stages = cpus or min(1, self.cpus * 100 // at_once / 100), max(1, int(fitting * gpus))
+            cores = cpus or min(1, self.cpus * 100 // at_once / 100)
+            stages = min(max(1, int(fitting * gpus + 0.01)), 2 * seeds if shares_process else MAX_GPU_STAGES)
             concurrency = min(groups, at_once * self.nodes)
-            return TrialResources(cores, self._minus_survey_share(gpus), min(stages, MAX_GPU_STAGES), concurrency)
+            return TrialResources(cores, self._minus_survey_share(gpus), stages, concurrency, 0, shares_process)
         usable = min(self.cpus, fitting)
         stages = cpus or max(1, usable // on_a_node)
         # Twice the cores: when all that is left runs at once, the system evens it out and no core ends early. On a
@@ -107,7 +118,9 @@ class Cluster:
     def whole_gpu(self, usual: TrialResources) -> TrialResources:
         """The resources for a trial that ran out of memory: one stage at a time, alone on a GPU."""
         gpus, concurrency = usual.gpus and self._minus_survey_share(1), max(1, self.nodes * self.gpus)
-        return replace(usual, gpus=gpus, parallel_stages=1, concurrency=concurrency, spare_stages=0)
+        return replace(
+            usual, gpus=gpus, parallel_stages=1, concurrency=concurrency, spare_stages=0, shares_process=False
+        )
 
     def _minus_survey_share(self, gpus: float) -> float:
         return round(gpus * (1 - 2 * SURVEY_GPUS), 4) if self.is_remote else gpus

@@ -21,13 +21,13 @@ LAUNCH_CONFIG = Path("~/ray_bootstrap_config.yaml")
 NOTE_SECONDS = 30
 
 
-def connected_to_a_cluster() -> bool:
+def connected_to_a_cluster(device: str) -> bool:
     """Whether this process is connected to a Ray that is anything but the whole of this machine."""
     if not is_connected():
         return False
     import ray
 
-    here, resources = Cluster.local(), ray.cluster_resources()
+    here, resources = Cluster.local("auto", device), ray.cluster_resources()
     return len(_nodes()) > 1 or resources.get("CPU", 0) < here.cpus or resources.get("GPU", 0) < here.gpus
 
 
@@ -49,7 +49,9 @@ def check_versions(driver: Mapping[str, str], worker: Mapping[str, str], node: s
         )
 
 
-def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Callable[[], bool]) -> Cluster:
+def survey_cluster(
+    precision: str, device: str, note: Callable[[str], None], should_stop: Callable[[], bool]
+) -> Cluster:
     """Ask each worker what it is. With none up, asking makes the autoscaler start one."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -57,7 +59,10 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
     from tune_ssl.stages.timing import epoch_seconds
 
     promised = _promised_workers()
-    wants_gpus = any(resources.get("GPU") for resources in [*promised, *(node["Resources"] for node in _nodes())])
+    has_gpus = any(resources.get("GPU") for resources in [*promised, *(node["Resources"] for node in _nodes())])
+    if device == "cuda" and not has_gpus:
+        raise InputError("--device cuda needs a GPU, and no node of this cluster has one. Leave the option out.")
+    wants_gpus = has_gpus and device != "cpu"
     needed = "GPU" if wants_gpus else "CPU"
     promised = [resources for resources in promised if resources.get("GPU") or not wants_gpus]
     note(describe_cluster() + (f" It may grow to {count(len(promised), 'worker')}." if promised else ""))
@@ -78,7 +83,7 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
 
     # One worker of each kind stands for the others.
     kinds = {_kind(node): placement for node, placement in zip(workers, placements, strict=True)}
-    probe = ray.remote(**on_a_worker)(lambda: Cluster.local(precision))
+    probe = ray.remote(**on_a_worker)(lambda: Cluster.local(precision, device))
     machines = wait([probe.options(scheduling_strategy=placement).remote() for placement in kinds.values()])
     timer = ray.remote(**on_a_worker)(epoch_seconds).options(
         scheduling_strategy=NodeAffinitySchedulingStrategy(workers[0]["NodeID"], soft=True)
@@ -87,7 +92,7 @@ def survey_cluster(precision: str, note: Callable[[str], None], should_stop: Cal
     return Cluster(
         cpus=max(1, int(min(node["Resources"].get("CPU", 0) for node in workers))),
         memory=min(each.memory for each in machines),
-        gpus=int(min(node["Resources"].get("GPU", 0) for node in workers)),
+        gpus=int(min(amounts)) if wants_gpus else 0,
         gpu_memory=min(each.gpu_memory or each.memory for each in machines),
         nodes=max(len(promised), int(sum(amounts) // min(amounts))),
         # bf16 only if every kind has it, since a study's stages share one precision.
@@ -111,6 +116,8 @@ def _wait_for(
             next_note = time.monotonic() + NOTE_SECONDS
     try:
         return ray.get(references)
+    except InputError as error:
+        raise InputError(f"On a worker, {getattr(error, 'cause', error)}") from error
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise InputError(f"A worker can't run tune-ssl: {cause}. Install this checkout on every node.") from error

@@ -119,7 +119,9 @@ class StageCache:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 members = {member: archive.read(member) for member in archive.namelist()}
             header = json.loads(members.pop("result.json"))
-            history = History([Epoch(*epoch) for epoch in header["epochs"]], header["seconds"])
+            history = History(
+                [Epoch(*epoch) for epoch in header["epochs"]], header["seconds"], header.get("gpu_paths", [])
+            )
             is_whole = header["file"] == name and header["artifacts"] == list(members)
         except Exception:  # Damage shows as any of a dozen errors, depending on the byte.
             return None

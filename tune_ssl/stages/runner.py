@@ -7,7 +7,7 @@ training, or for its own epoch. One thread takes turns among the arms, and the e
 import contextlib
 import time
 import traceback
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +25,7 @@ from tune_ssl.stages.kinds import Pretraining
 from tune_ssl.stages.stage import PREDICTIONS, WEIGHTS, Artifacts, Stage
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
 from tune_ssl.training.config import History
-from tune_ssl.training.executors import CaptureError, open_executor
+from tune_ssl.training.executors import open_executor
 from tune_ssl.training.hardware import is_out_of_memory
 from tune_ssl.training.loop import Training, of_all_folds, of_one_fold
 
@@ -35,8 +35,17 @@ CHECKPOINT_SECONDS = 120
 
 
 class TrialRunner:
-    def __init__(self, group: TrialGroup, dataset: Dataset, cache: StageCache, owner: str, parallel_stages: int):
-        """`owner` names this runner in the cache's locks."""
+    def __init__(
+        self,
+        group: TrialGroup,
+        dataset: Dataset,
+        cache: StageCache,
+        owner: str,
+        parallel_stages: int,
+        idle: Callable[[], None] | None = None,
+    ):
+        """`owner` names this runner in the cache's locks. `idle` is called in place of sleeping, when all arms wait."""
+        self._idle = idle or self._sleep
         self.parallel_stages = parallel_stages
         """How many stages may train at once. It can be raised between events."""
         self.curves: dict[tuple[str, int], History] = {}
@@ -71,7 +80,7 @@ class TrialRunner:
                     yield self._progress()
                     next_report = time.monotonic() + PROGRESS_SECONDS
                 if not ended:
-                    self._sleep()
+                    self._idle()
         finally:
             for arm in running:
                 arm.close()
@@ -223,7 +232,7 @@ def _advance(arm: Generator[None, None, Any], trial: TrialResult) -> bool:
         return True
     except StopIteration:
         pass
-    except (StorageError, CaptureError):
+    except StorageError:
         raise
     except Exception as error:
         trial.error, trial.traceback = f"{type(error).__name__}: {error}", traceback.format_exc()

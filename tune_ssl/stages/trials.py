@@ -121,6 +121,7 @@ def rows_of(group: TrialGroup, results: Sequence[TrialResult]) -> Rows:
         "device": group.hardware.device,
         "precision": "bf16" if "bf16" in labeled else "fp32" if labeled else group.hardware.precision,
         "pretrain_precision": last.precisions.get("pretrain"),
+        "gpu_paths": " ".join(sorted({path for each in histories.values() for path in each.gpu_paths})) or None,
         "code_version": code_version(settings.model),
     }
     epochs = [

@@ -71,6 +71,7 @@ TABLES: dict[str, dict[str, str]] = {
         "device": "string",
         "precision": "string",
         "pretrain_precision": "string",
+        "gpu_paths": "string",
         "code_version": "int64",
         "command": "Int64",
         "data": "string",
@@ -105,7 +106,7 @@ WHERE_ABSENT: dict[str, dict[str, Any]] = {
     "trials": FIRST_DEFAULTS
     | _MACRO_F1
     | dict.fromkeys(("self_training_best_epoch", "self_training_seconds"))
-    | dict.fromkeys(("pretrain_precision", "command", *(f"{arm}_temperature" for arm in ARMS)))
+    | dict.fromkeys(("pretrain_precision", "gpu_paths", "command", *(f"{arm}_temperature" for arm in ARMS)))
     | {"code_version": 1},
     "rungs": _MACRO_F1,
     "reference": dict.fromkeys(("class_weight", "inverse_penalty", "macro_f1", "temperature", "reference_id")),

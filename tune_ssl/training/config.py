@@ -56,6 +56,8 @@ class Epoch(NamedTuple):
 class History:
     epochs: list[Epoch] = field(default_factory=list)
     seconds: float = 0.0
+    gpu_paths: list[str] = field(default_factory=list)
+    """See `Executor.paths`."""
 
     @property
     def diverged(self) -> bool:

@@ -59,8 +59,10 @@ class Learner:
         for parameter in self.task.parameters():
             parameter.requires_grad_(parameter in self._learning)
         self._start_loaders(epoch)
-        self._steps.append(self._executor.prepare(self._learn, self._train.generator, list(self.state().values())))
-        self._steps.append(self._executor.prepare(self._validate, self._validation.generator, []))
+        learned = [self._train_losses, *self._train.state, *self.state().values()]
+        self._steps.append(self._executor.prepare(self._learn, self._train.generator, learned))
+        scored = [self._validation_scores, *self._validation.state]
+        self._steps.append(self._executor.prepare(self._validate, self._validation.generator, scored))
 
     def drop_steps(self) -> None:
         self._steps.clear()

@@ -33,6 +33,8 @@ class BatchLoader:
         self.steps = -(-len(examples) // self.batch_size)
         self.device = device
         self.generator = torch.Generator(device)
+        self.state: list[Tensor] = []
+        """The tensors that `next_batch` changes."""
         with_filler = examples[np.append(np.arange(len(examples)), examples.packed_lengths.argmin())]
         self._packed_lengths = with_filler.packed_lengths
         self._tokens, self._lengths, self._labels = (
@@ -83,6 +85,7 @@ class FixedShapeLoader(BatchLoader):
         # An executor runs two steps to prepare, even where an epoch has one.
         self._table = torch.zeros(max(self.steps, 2), self.batch_size, dtype=torch.long, device=device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)
+        self.state = [self._cursor]
 
     def begin(self, order: np.ndarray, seed: int) -> None:
         self.generator.manual_seed(seed)

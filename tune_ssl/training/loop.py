@@ -1,6 +1,7 @@
 """The training loop of every stage, on every device."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -52,6 +53,7 @@ class Training:
             scores = train_losses.mean(), self._validation_loss(losses), accuracies.mean()
         self.history.epochs.append(Epoch(*map(float, scores)))
         self.history.seconds += self.executor.seconds
+        self.history.gpu_paths = sorted({*self.history.gpu_paths, *self.executor.paths})
         self._steps_done = 0
         if self.history.best_epoch == len(self.history.epochs):
             for learner in self.learners:
@@ -86,7 +88,7 @@ class Training:
         """Go on from a saved state. It is copied in place, since a graph holds the tensors' addresses."""
         for name, tensor in self.state().items():
             tensor.copy_(state[name])
-        self.history = History(list(history.epochs), history.seconds)
+        self.history = replace(history, epochs=list(history.epochs))
 
 
 def of_all_folds(by_fold: Iterable[Mapping[str, Tensor]]) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import secrets
+from collections import Counter
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, cast
@@ -10,16 +11,23 @@ from typing import Any, cast
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from tune_ssl.cluster.resources import MOST_GROUPS_A_GPU, PROCESSES_A_GPU
 from tune_ssl.errors import StorageError
 from tune_ssl.paths import StoragePath
 from tune_ssl.stages.cache import StageCache
+from tune_ssl.tuning.gpu_actor import GpuActor
 
 
 class CacheActor(StageCache):
-    """The cache, and a key-value store through which the driver gives each worker its group and dataset."""
+    """The cache, and a key-value store through which the driver gives each worker its group and dataset.
 
-    def __init__(self, folder: StoragePath):
+    It also owns the search's GPU actors, which so end with it.
+    """
+
+    def __init__(self, folder: StoragePath, name: str = ""):
         super().__init__(folder)
+        self._name, self._workers = name, Counter[tuple[str, str]]()
+        self._gpu_actors: dict[tuple[str, str, int], Any] = {}
         self._values: dict[str, Any] = {}
 
     def put(self, name: str, value: Any) -> None:
@@ -28,13 +36,28 @@ class CacheActor(StageCache):
     def get(self, name: str) -> Any:
         return self._values[name]
 
+    def gpu_actor(self, node: str, visible_gpu: str) -> Any:
+        """The actor for a new worker on that GPU. Its workers get the GPU's actors in turn."""
+        self._workers[node, visible_gpu] += 1
+        if (key := (node, visible_gpu, self._workers[node, visible_gpu] % PROCESSES_A_GPU)) not in self._gpu_actors:
+            there = NodeAffinitySchedulingStrategy(node, soft=False)
+            options = {"num_cpus": 0, "max_concurrency": 4 * MOST_GROUPS_A_GPU, "max_restarts": -1}
+            actor: Any = ray.remote(GpuActor).options(**options, scheduling_strategy=there)
+            self._gpu_actors[key] = actor.remote(visible_gpu, self._name)
+        return self._gpu_actors[key]
+
+    def release_all(self, owner: str) -> None:
+        super().release_all(owner)
+        for actor in self._gpu_actors.values():
+            actor.stop.remote(owner)
+
 
 @contextlib.contextmanager
 def running_cache_actor(folder: StoragePath) -> Iterator[str]:
     """Start the actor, give its name, and kill it afterwards. Ray would wait for the garbage collector."""
     name = f"tune-ssl-cache-{secrets.token_hex(8)}"
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    actor: Any = ray.remote(CacheActor).options(name=name, num_cpus=0, scheduling_strategy=here).remote(folder)
+    actor: Any = ray.remote(CacheActor).options(name=name, num_cpus=0, scheduling_strategy=here).remote(folder, name)
     try:
         yield name
     finally:

@@ -96,7 +96,8 @@ def size_trials(request: Request, cluster: Cluster, work: Work) -> TrialResource
     for stage, dataset in stages:
         cluster.check_fits(stage, dataset)
     largest = max((memory_bytes(stage, dataset) for stage, dataset in stages), default=0)
-    return cluster.divide(max(1, len(work)), largest, request.cpus_per_trial, request.gpus_per_trial)
+    seeds = max((len(each.group.seeds) for each in work), default=1)
+    return cluster.divide(max(1, len(work)), largest, request.cpus_per_trial, request.gpus_per_trial, seeds)
 
 
 def make_plan(

@@ -22,6 +22,7 @@ from tune_ssl.storage.schema import OBJECT_IN_MEMORY, OBJECTIVES, SPACE_IN_MEMOR
 
 STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
 CACHE_NAME = ".cache"
+DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16")
 LOGGERS = ("tensorboard", "mlflow", "wandb")
 HOOKS = ("callbacks", "sampler", "searcher", "scheduler")
@@ -49,6 +50,7 @@ class Request:
     study: str | Path | StoragePath | None = None
     cache: str | Path | StoragePath | None = None
     address: str | None = None
+    device: str = "auto"
     precision: str = "auto"
     cpus_per_trial: int | None = None
     gpus_per_trial: float | None = None
@@ -76,6 +78,7 @@ class Request:
             "algorithm": ALGORITHMS,
             "objective": OBJECTIVES,
             "metric": (*METRIC_SIGNS,),
+            "device": DEVICES,
             "precision": PRECISIONS,
         }
         for kind, valid in choices.items():

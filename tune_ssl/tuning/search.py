@@ -30,12 +30,12 @@ UNTIMED_SECONDS = 180
 
 def plan_search(state: SearchState, display: "ProgressDisplay") -> Plan:
     state.check_runnable()
-    address, precision = find_cluster(state.request.address), state.request.precision
+    address, wanted = find_cluster(state.request.address), (state.request.precision, state.request.device)
     with contextlib.ExitStack() as stack:
-        if is_remote := address or connected_to_a_cluster():
+        if is_remote := address or connected_to_a_cluster(state.request.device):
             stack.enter_context(logging_to(StoragePath.of(stack.enter_context(scratch_folder()) / LOG_FILE)))
             stack.enter_context(ray_session(address))
-        cluster = survey_cluster(precision, display.note, lambda: False) if is_remote else Cluster.local(precision)
+        cluster = survey_cluster(*wanted, display.note, lambda: False) if is_remote else Cluster.local(*wanted)
         work = pending_work(state, cluster)
         return make_plan(state, cluster, work, size_trials(state.request, cluster, work))[0]
 
@@ -89,12 +89,12 @@ def _run_trials(
         # A cluster may take minutes to start a worker, so its study is there to see meanwhile. On this machine, what
         # can't run is refused before the study changes.
         writer = None
-        if address or connected_to_a_cluster():
+        if address or connected_to_a_cluster(request.device):
             writer = open_study()
             start_ray()
-            cluster = survey_cluster(request.precision, display.note, interrupted.is_set)
+            cluster = survey_cluster(request.precision, request.device, display.note, interrupted.is_set)
         else:
-            cluster = Cluster.local(request.precision)
+            cluster = Cluster.local(request.precision, request.device)
         work = pending_work(state, cluster)
         resources, writer = size_trials(request, cluster, work), writer or open_study()
 

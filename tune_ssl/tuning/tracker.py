@@ -94,7 +94,7 @@ class Tracker(tune.Callback, tune.Stopper):
             self._dataset_references[name] = ray.put(dataset)
         reports_epochs, may_grow = bool(request.callbacks or request.log_to), bool(self._resources.spare_stages)
         shared = self._dataset_references[name], self._expected_versions
-        self._cache.put(trial_id, Assignment(group, *shared, reports_epochs, may_grow))
+        self._cache.put(trial_id, Assignment(group, *shared, reports_epochs, may_grow, self._resources.shares_process))
         self.running[trial_id], self._without_worker_since[trial_id] = group, time.monotonic()
         self._unrecorded[trial_id] = {seed: {} for seed in group.seeds}
 
@@ -117,6 +117,8 @@ class Tracker(tune.Callback, tune.Stopper):
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         """The group's worker died, and it waits for another."""
         self._cache.release_all(trial.trial_id)
+        # In a process of its own now, or one group's crashes would use up the retries of all beside it.
+        self._cache.put(trial.trial_id, self._cache.get(trial.trial_id)._replace(shares_process=False))
         self._progress.pop(trial.trial_id, None)
         self._without_worker_since[trial.trial_id] = time.monotonic()
 

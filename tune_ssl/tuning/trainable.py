@@ -1,7 +1,9 @@
 """A group of trials as a Ray Tune trainable. This is what runs in a worker."""
 
 import contextlib
+import functools
 import math
+import os
 import statistics
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -30,6 +32,8 @@ class Assignment(NamedTuple):
     expected_versions: dict[str, str] | None
     reports_epochs: bool
     may_get_more_cores: bool
+    shares_process: bool = False
+    """Whether it trains in a `GpuActor`."""
 
 
 class GroupTrainable(tune.Trainable):
@@ -60,10 +64,28 @@ class GroupTrainable(tune.Trainable):
         self._results.close()
 
     def events(self, assignment: Assignment, cache: CacheActor) -> Generator[Any, None, None]:
-        from tune_ssl.stages.runner import TrialRunner  # Only a worker needs torch.
-
         if assignment.expected_versions:  # A worker that joined later has not been surveyed.
             check_versions(assignment.expected_versions, versions(), ray.util.get_node_ip_address())
+        yield from (self._passed_on if assignment.shares_process else self._trained_here)(assignment, cache)
+
+    def _passed_on(self, assignment: Assignment, cache: CacheActor) -> Generator[Any, None, None]:
+        actor, owner = _gpu_actor(self.actor_name), self.trial_id
+        ray.get(actor.start.remote(owner, assignment.group, [assignment.dataset], cache.get("parallel_stages")))
+        try:
+            while True:
+                event, self.curves = ray.get(actor.next_event.remote(owner, assignment.reports_epochs))
+                if isinstance(event, Exception):
+                    raise event
+                if event is None:
+                    return
+                yield event
+        finally:
+            with contextlib.suppress(ray.exceptions.RayError):
+                ray.get(actor.stop.remote(owner))
+
+    def _trained_here(self, assignment: Assignment, cache: CacheActor) -> Generator[Any, None, None]:
+        from tune_ssl.stages.runner import TrialRunner  # Only a process that trains needs torch.
+
         dataset = ray.get(assignment.dataset)
         runner = TrialRunner(assignment.group, dataset, cache, self.trial_id, cache.get("parallel_stages"))
         self.curves = runner.curves
@@ -87,6 +109,12 @@ class GroupTrainable(tune.Trainable):
                     result |= _mean_scores(results) | {"done": event.level == FULL_LEVEL}
                     results = []
                 yield result
+
+
+@functools.lru_cache(1)
+def _gpu_actor(cache_name: str) -> Any:
+    node = ray.get_runtime_context().get_node_id()
+    return connect(cache_name).gpu_actor(node, os.environ["CUDA_VISIBLE_DEVICES"])
 
 
 def _new_epochs(curves: dict[tuple[str, int], History], reported: Counter[tuple[str, int]]) -> Iterator[dict[str, Any]]:
