@@ -20,7 +20,7 @@ def publish(kind, folder="Net", **changes):
     torch.manual_seed(0)
     changes |= {"local_attention": 4, "cls_token_id": 0, "sep_token_id": 2} if kind == "modernbert" else {}
     config = transformers.AutoConfig.for_model(
-        kind, **SIZES, pad_token_id=1, bos_token_id=0, eos_token_id=2, **{"tie_word_embeddings": True} | changes
+        kind, pad_token_id=1, bos_token_id=0, eos_token_id=2, **SIZES | {"tie_word_embeddings": True} | changes
     )
     automatic = transformers.AutoModelForCausalLM if SIGHTS[kind] == "forwards" else transformers.AutoModelForMaskedLM
     (network := automatic.from_config(config).eval()).save_pretrained(folder)

@@ -90,7 +90,7 @@ def test_a_rejected_label_is_no_label_and_a_yes_or_no_question_is_two_classes():
     assert read({"binary.jsonl": jsonl(records)})["rows"] == 30
     one = {"one.jsonl": jsonl(record | {"label": "BILLING"} for record in records)}
     assert "Add --label-column answer" in run(one).stderr
-    assert read(one, "--label-column", "answer")["class_sizes"] == [22, 22]
+    assert read(one, "--label-column", "answer")["class_sizes"] == [30, 30]
 
 
 def test_a_comma_in_fasttext_s_lines_is_text():
@@ -166,7 +166,7 @@ def test_annotations_that_disagree_are_conflicting_rows():
 
 def test_the_labeled_file_in_an_unlabeled_folder_gives_only_its_texts():
     write_files({"all/data.txt": TABLE.to_csv(sep=";", header=["Nachricht", "Art"])})
-    options = {"labeled": "all/data.txt", "unlabeled": "all", "text_column": 2, "label_column": 3}
+    options = {"labeled": "all/data.txt", "unlabeled": "all", "text_column": 2, "label_column": 3, "folds": "none"}
     corpus = load_corpus(DataOptions.of(options))
     assert corpus.documents == sorted(corpus.train.texts)
 
@@ -181,7 +181,8 @@ def test_rows_without_a_label_are_unlabeled_text():
         return {"t.csv": pd.DataFrame({"text": TEXTS, "label": CLASSES * 20 + [missing] * 240}).to_csv()}
 
     blank, marked = read(partly("")), read(partly(-1))
-    assert (blank["rows"], blank["documents"]) == (60, 240 + 42)
+    assert (blank["rows"], blank["documents"]) == (60, 240)
+    assert read(partly(""), "--folds=none")["documents"] == 240 + 42
     assert marked["classes"] == 4 and "Does it mean unlabeled? Then add --missing-label=-1" in " ".join(marked["notes"])
     assert read(partly(-1), "--missing-label", "-1") == blank
 
@@ -217,7 +218,7 @@ def test_a_file_of_vectors_may_begin_with_a_blank_word_or_a_phrase(first, header
 @pytest.mark.parametrize("copy", ["{} can't ?", "{} CAN\u2019T?", "{}, cant.", "  {} can\u00b4t"])
 def test_copies_that_differ_in_punctuation_spacing_or_case_stay_on_one_side(copy):
     texts = [*TABLE.text + " can't?", *map(copy.format, TABLE.text)]
-    corpus = load_corpus(DataOptions(labeled=pd.DataFrame({"text": texts, "label": CLASSES * 40})))
+    corpus = load_corpus(DataOptions(labeled=pd.DataFrame({"text": texts, "label": CLASSES * 40}), folds="none"))
     sides = [{tuple(Splitter().tokens(text)[:12]) for text in part.texts} for part in (corpus.train, corpus.test)]
     assert len(corpus.test) == 18 and len(sides[1]) == 9 and sides[0].isdisjoint(sides[1])
 
@@ -235,14 +236,14 @@ def test_copies_that_differ_in_punctuation_spacing_or_case_stay_on_one_side(copy
 def test_no_held_out_text_is_pretrained_on(unlabeled):
     write_files({"data.txt": TABLE.to_csv(sep="\t", header=False, index=False), **unlabeled})
     options = {"labeled": "data.txt", "unlabeled": next(iter(unlabeled), "data.txt"), "no_header": True}
-    corpus = load_corpus(DataOptions.of(options))
+    corpus = load_corpus(DataOptions.of(options | {"folds": "none"}))
     read_in_pretraining = "\n".join(corpus.documents).replace(", ", " ")
     assert all(text in read_in_pretraining for text in corpus.train.texts)
     assert not any(text in read_in_pretraining for text in corpus.validation.texts + corpus.test.texts)
 
 
-def test_a_clean_file_keeps_the_split_earlier_releases():
-    corpus = load_corpus(DataOptions(labeled=TABLE.assign(text=TABLE.text + ", café?")))
+def test_a_clean_file_keeps_the_split_of_earlier_releases():
+    corpus = load_corpus(DataOptions(labeled=TABLE.assign(text=TABLE.text + ", café?"), folds="none"))
     assert {name: part["hash"][:8] for name, part in corpus.fingerprints.items()} == {
         "train": "a462f947",
         "validation": "4af1cb8b",

@@ -18,7 +18,7 @@ from tune_ssl.spec.space_files import load_space
 from tune_ssl.tuning.request import Request
 
 ROOT = Path(__file__).parents[1]
-TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretext_size": 200}
+TINY = {"embedding_size": 8, "hidden_size": 8, "epochs": 1, "pretext_size": 30}
 NEEDS_NO_TRAINING = ("searching.md", "pretraining.md", "reproduction.md", "data.md", "report.md")
 
 

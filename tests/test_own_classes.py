@@ -51,18 +51,19 @@ def test_an_exported_model_needs_the_same_code_and_runs_none_of_its_own(no_ray, 
         tune_ssl.load(tune_ssl.export(study, "model", arm="ssl", quiet=True, **TRUST), **TRUST),
         datasets.corpus.validation,
     )
+    predicted = model.predict("rain")
     assert loss_of(model, validation) == pytest.approx(study.trials.ssl_loss.min(), abs=1e-4)
 
     write_files({"mine.py": EXAMPLE.replace(".relu()", ".tanh()")})
     with pytest.raises(InputError, match="not the code that model was trained with"):
         tune_ssl.load("model", **TRUST)
     with pytest.raises(InputError, match="model=mine:Conv has changed"):
-        tune_ssl.export(study, "model", **TRUST)
+        tune_ssl.export(study, "model", arm="ssl", **TRUST)
     Path("mine.py").unlink()
     with pytest.raises(InputError, match=r"not here.*encoder-source\.zip"):
         tune_ssl.load("model", **TRUST)
     shutil.unpack_archive("model/encoder-source.zip")
-    assert tune_ssl.load("model", **TRUST).predict("rain").equals(model.predict("rain"))
+    assert tune_ssl.load("model", **TRUST).predict("rain").equals(predicted)
     shutil.copy("mine.py", "model")
     os.chdir("model")
     with pytest.raises(InputError, match="never run"):
@@ -137,7 +138,7 @@ def test_code_that_a_study_or_model_names_runs_only_once_the_user_names_it_too(n
     study = tune_ssl.search({"fixed": {"model": "theirs.enc:Conv"}}, study="theirs/study", quiet=True, **OPTIONS)
     for command in (
         ["confirm", study.path, "--seeds=1"],
-        ["export", study.path, "theirs/model"],
+        ["export", study.path, "theirs/model", "--arm=ssl"],
         ["predict", "theirs/model", "new.txt"],
     ):
         Path("ran").unlink()

@@ -163,13 +163,13 @@ def test_search_confirm_export_and_predict(shared_ray):
     study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen | {"self_training_size": 50}, quiet=True)
     assert study.trials[["model", "status"]].to_numpy().tolist() == [["published", "completed"]] * 2
     assert study.comparisons.configuration.tolist() == ["published pretrained=Net"]
-    assert set(study.trials.baseline) == {"published"} and "against the same published start" in study.findings[0]
+    assert set(study.trials.baseline) == {"published"} and "against the same published start" in " ".join(study.findings)
     assert set(study.epochs.stage) == {"supervised", "pretrain", "finetune", "self_training"}
     confirmed = tune_ssl.confirm(study, seeds=1, quiet=True).confirmation.set_index("arm").validation_loss
     assert confirmed["ssl"] != confirmed["supervised"]
     folders = {arm: tune_ssl.export(study, arm, arm=arm, quiet=True) for arm in confirmed.index}
     for saved_as, file in ("onnx", "model.onnx"), ("transformers", "model.safetensors"):
-        folder = tune_ssl.export(study, "other", format=saved_as, quiet=True)
+        folder = tune_ssl.export(study, "other", arm="ssl", format=saved_as, quiet=True)
         assert [each.name for each in folder.glob("model.*")] == [file]
     with pytest.raises(InputError, match="exported for another library"):
         tune_ssl.load("other")

@@ -148,7 +148,7 @@ def test_starter_fits_its_encoder_to_the_texts_and_goes_on_without_one():
 
 
 def test_without_unlabeled_texts_confirm_still_tests_the_network_that_export_saves(no_ray):
-    publish("bert", initializer_range=1.0)
+    publish("bert", hidden_size=64)
     scratch = {"fixed": BAG | {"lr": 1e-9, "pretrain_epochs": 1}}
     frozen = {"fixed": {"pretrained": "Net", "freeze": "encoder", "baseline": "published", "lr": 0.1, "epochs": 20}}
     data = {"labeled": demo_rows(slice(120)), "test": demo_rows(slice(120, 200)), "folds": 2, "quiet": True}
