@@ -45,6 +45,24 @@ def test_a_study_of_a_later_format_opens_whole(name, configurations):
     assert len(study.comparisons) == configurations and tune_ssl.report(study).exists()
 
 
+def test_a_study_of_format_4_opens_with_its_predictions_folds_and_confirmation():
+    study = tune_ssl.Study.open(shutil.copytree(STORED / "study-4", "study"))
+    stored = pd.read_parquet(STORED / "study-4" / "trials.parquet")
+    pd.testing.assert_frame_equal(study.trials[stored.columns].astype(stored.dtypes), stored)
+    assert [settings_of(row).trial_id for row in study.trials.to_dict("records")] == study.trials.trial_id.tolist()
+    assert study.comparisons.gain_low.tolist() == pytest.approx([-0.0854, -0.0378], abs=1e-4)
+    assert all(each in " ".join(study.findings) for each in ("40 texts in 2 folds", "30 test texts"))
+    assert tune_ssl.report(study).exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "loss"), [("model-4", 0.0804), ("model-4-published", 1.0534), ("model-4-tfidf", 0.0717)]
+)
+def test_a_model_of_format_4_gives_the_loss_that_it_had(name, loss):
+    validation = demo_corpus().validation
+    assert loss_of(tune_ssl.load(STORED / name), validation, calibrated=True) == pytest.approx(loss, abs=1e-4)
+
+
 def test_a_search_extends_a_study_of_format_1(no_ray):
     before = tune_ssl.Study.open(shutil.copytree(STORED / "study-1", "study")).trials
     space = {"base": {"model": "lstm", "embedding_size": 4, "hidden_size": 4, "epochs": 1, "freeze": "encoder"}}
