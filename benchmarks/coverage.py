@@ -21,7 +21,8 @@ from tests.simulated import SEEDS, TEXTS
 from tune_ssl.scoring.intervals import estimate, text_deviations
 
 CLASSES, FEATURES, EPOCHS, FOLDS = 8, 48, 24, 10
-TRAINING_TEXTS, TRUTH_SEEDS = 200, 40
+TRAINING_TEXTS, ALL_SEEDS, POOL = 200, 24, 7000
+"""Seeds are drawn from a fixed set, so that the truth has no noise of seeds, and little of texts."""
 METRICS = ("loss", "accuracy")
 
 
@@ -50,19 +51,19 @@ def on_simulated(draws: int) -> None:
 
 
 def features_of(table: pd.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
-    """(arms, seeds, texts, features) and labels, of the largest classes.
+    """(arms, seeds, texts, features) and labels, of the largest classes, joined in turn to make `CLASSES`.
 
     One arm has random word vectors. The other adds those to vectors that were learned from the other classes' texts.
     """
-    is_kept = table.label.isin(table.label.value_counts().index[:CLASSES]).to_numpy()
+    sizes = table.label.value_counts()
+    kept = sizes.index[: CLASSES * round((sizes.cumsum() <= POOL).sum() / CLASSES)]
+    is_kept = table.label.isin(kept).to_numpy()
     words = TfidfVectorizer(min_df=2, sublinear_tf=True).fit_transform(table.text)
     learned = TruncatedSVD(FEATURES, random_state=0).fit(words[~is_kept]).transform(words[is_kept])
     rng, learned = np.random.RandomState(0), (learned - learned.mean(0)) / learned.std(0).mean()
-    random = np.array(
-        [words[is_kept] @ rng.normal(size=(words.shape[1], FEATURES)) for _ in range(max(SEEDS) + TRUTH_SEEDS)]
-    )
+    random = np.array([words[is_kept] @ rng.normal(size=(words.shape[1], FEATURES)) for _ in range(ALL_SEEDS)])
     arms = torch.tensor(np.stack([random, 0.8 * random + 0.6 * learned]), dtype=torch.float32)
-    return arms, torch.tensor(table.label[is_kept].factorize()[0])
+    return arms, torch.tensor(kept.get_indexer(table.label[is_kept]) % CLASSES)
 
 
 def weights_by_epoch(inputs: torch.Tensor, labels: torch.Tensor, trains_on: torch.Tensor) -> torch.Tensor:
@@ -84,31 +85,30 @@ def text_scores(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
 def one_draw(
     arms: torch.Tensor, labels: torch.Tensor, texts: int, in_folds: bool, rng
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each scored text's gain under each seed, and the true gain: of other seeds, on all the other texts."""
+    """Each scored text's gain under each seed, and the true gain: of all seeds, on all the other texts."""
     order = torch.tensor(rng.permutation(len(labels)))
     scored, trained = order[:texts], order[:texts] if in_folds else order[texts : texts + TRAINING_TEXTS]
     rest = order[texts if in_folds else texts + TRAINING_TEXTS :]
     fold = labels[scored].argsort(stable=True).argsort() % FOLDS * in_folds
     every = torch.ones(1, len(trained))
-    ours, others = arms[:, : max(SEEDS)], arms[:, max(SEEDS) :]
     weights = weights_by_epoch(
-        ours[:, :, trained], labels[trained], (fold != torch.arange(FOLDS)[:, None]).float() if in_folds else every
+        arms[:, :, trained], labels[trained], (fold != torch.arange(FOLDS)[:, None]).float() if in_folds else every
     )
     logits = torch.empty(*weights.shape[:3], texts, CLASSES)
     for number in fold.unique():
-        logits[..., fold == number, :] = ours[:, :, scored[fold == number]] @ weights[..., number, :]
+        logits[..., fold == number, :] = arms[:, :, scored[fold == number]] @ weights[..., number, :]
     by_epoch = text_scores(logits, labels[scored])
     # As in a search, the scored texts pick each seed's epoch; and as in an export, the median epoch is then used.
     best = by_epoch[0].mean(3).argmax(0)
     scores = by_epoch.take_along_dim(best[None, None, :, :, None], 1)[:, 0]
-    final = weights_by_epoch(others[:, :, trained], labels[trained], every)[best.median(1).values, [0, 1], ..., 0, :]
-    truth = text_scores(others[:, :, rest] @ final, labels[rest]).mean((2, 3))
+    final = weights_by_epoch(arms[:, :, trained], labels[trained], every)[best.median(1).values, [0, 1], ..., 0, :]
+    truth = text_scores(arms @ final, labels)[..., rest].mean((2, 3))
     return (scores[:, 1] - scores[:, 0]).numpy(), (truth[:, 1] - truth[:, 0]).numpy()
 
 
 def on_real(data: Path, draws: int) -> None:
     banking = pd.concat(pd.read_csv(data / "banking77" / f"{part}.csv") for part in ("train", "test"))
-    posts = pd.read_parquet(data / "20newsgroups" / "train.parquet")
+    posts = pd.concat(pd.read_parquet(data / "20newsgroups" / f"{part}.parquet") for part in ("train", "test"))
     heading("Percent covered", "Scored", "Gain in")
     for name, table in {"Banking77": banking.rename(columns={"category": "label"}), "20 Newsgroups": posts}.items():
         arms, labels = features_of(table.reset_index(drop=True))
@@ -117,7 +117,7 @@ def on_real(data: Path, draws: int) -> None:
             for texts, _ in itertools.product(TEXTS, range(draws)):
                 for metric, gains, truth in zip(METRICS, *one_draw(arms, labels, texts, in_folds, rng), strict=True):
                     for seeds in SEEDS:
-                        chosen = gains[rng.permutation(len(gains))[:seeds]]
+                        chosen = gains[rng.choice(len(gains), seeds)]
                         found = estimate(
                             chosen.mean(1), text_deviations(chosen - chosen.mean(1, keepdims=True), np.arange(texts))
                         )

@@ -67,7 +67,11 @@ class Checks:
         cases |= {f"{model} thawing": ("finetune", {"model": model, **THAWING}) for model, _ in self.pairs}
         # Past 3,072 tokens a step, a GPU sums an embedding's gradient by another kernel.
         cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
-        return cases
+        for model in "gru", "bert":
+            ragged = {"model": model, "pretext_size": 1000, "batch_size": 8, "pretrain_epochs": 1}
+            cases |= {f"{model} in several shapes": ("pretrain", ragged)} if model in dict(self.pairs) else {}
+        modern = {"warmup": 0.2, "lr_schedule": "cosine", "clip_norm": 0.5, "weight_decay": 0.1}
+        return cases | {"a schedule": ("supervised", {"model": "gru", **modern})}
 
     def _training(self, stage: str, changes: dict, precision: str, executor: Executor) -> Training:
         dataset = self.datasets.for_settings(settings := SETTINGS.replace(**changes))
@@ -102,6 +106,12 @@ class Checks:
         if dropped := [each.name for each in (recurrence, cross_entropy) if each.plain in each.chosen.values()]:
             raise AssertionError(f"these kernels were dropped: {', '.join(dropped)}")
         return verdict
+
+    def the_same_twice(self) -> str:
+        """It names the cases that add in no fixed order."""
+        one, other = (dict(self._losses(self._built_in(), self.hardware.precision, self._graph_executor)) for _ in "12")
+        verdict = _compare(iter(one.items()), iter(other.items()), BF16_TOLERANCE)
+        return f"{verdict}; not to the bit: {', '.join(n for n in one if (one[n] != other[n]).any()) or 'none'}"
 
     def published_networks(self) -> str:
         """Each kind's further pretraining, and its fine-tune with thawing layers and with frozen ones."""
@@ -205,6 +215,28 @@ def search_to_predictions() -> str:
     return f"the model has {accuracy:.1%} right, and its trial had {recorded:.1%}"
 
 
+def frozen_features_in_folds() -> str:
+    """With self-training and one seed, so that configurations share a process. The CPU has to agree."""
+    from tests.networks import publish
+
+    corpus = demo_corpus()
+    labeled = pd.DataFrame({"text": corpus.validation.texts, "label": corpus.validation.labels})
+    data = {"labeled": labeled, "unlabeled": pd.Series(corpus.documents[:500]), "folds": 3, "quiet": True}
+    with tempfile.TemporaryDirectory() as scratch:
+        publish("bert", f"{scratch}/bert", hidden_size=64)
+        fixed = {"pretrained": f"{scratch}/bert", "freeze": "encoder", "self_training": 1, "dropout": 0, "epochs": 20}
+        space = {"fixed": fixed, "axes": {"lr": [0.01, 0.02, 0.03]}, "seeds": 1}
+        ours, on_cpu = (
+            tune_ssl.search(space, study=f"{scratch}/{device}", device=device, **data) for device in ("auto", "cpu")
+        )
+        model = tune_ssl.load(tune_ssl.export(ours, f"{scratch}/model", arm="ssl", **data))
+    losses = (iter(each.trials.set_index("lr").ssl_loss.sort_index().items()) for each in (ours, on_cpu))
+    verdict, accuracy = _compare(*losses, 5 * BF16_TOLERANCE), model.evaluate(labeled.text, labeled.label)["accuracy"]
+    if accuracy < ours.trials.ssl_accuracy.min() - 0.02:
+        raise AssertionError(f"the model has only {accuracy:.1%} of its own texts right")
+    return f"{verdict}, and the model has {accuracy:.1%} of its own texts right"
+
+
 def speed_at_few_epochs(data: Path | None, epochs: int) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or generated.thesis_folder(Path(scratch))
@@ -229,12 +261,14 @@ def main() -> None:
         for each in (
             own.graph_against_eager,
             own.bf16_against_fp32,
+            own.the_same_twice,
             own.published_networks,
             own.resumed_against_whole,
             own.steps_that_can_t_be_graphs,
             own.alone_against_beside_others,
             own.memory_stays_flat,
             search_to_predictions,
+            frozen_features_in_folds,
         )
     }
     if not options.cpu:

@@ -41,8 +41,8 @@ def epoch_seconds(trainings: list[Training]) -> float:
 
 def kernels_of(training: Training) -> list[Any]:
     """Those of one training step, the longest first."""
-    start, learn, *_ = training.learners[0].epoch_steps(0)
-    start()
+    next(steps := training.learners[0].epoch_steps(0))()
+    learn = next(steps)
     torch.cuda.synchronize()
     with profile(activities=[ProfilerActivity.CUDA]) as profiled:
         learn()

@@ -163,7 +163,9 @@ def test_search_confirm_export_and_predict(shared_ray):
     study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen | {"self_training_size": 50}, quiet=True)
     assert study.trials[["model", "status"]].to_numpy().tolist() == [["published", "completed"]] * 2
     assert study.comparisons.configuration.tolist() == ["published pretrained=Net"]
-    assert set(study.trials.baseline) == {"published"} and "against the same published start" in " ".join(study.findings)
+    assert set(study.trials.baseline) == {"published"} and "against the same published start" in " ".join(
+        study.findings
+    )
     assert set(study.epochs.stage) == {"supervised", "pretrain", "finetune", "self_training"}
     confirmed = tune_ssl.confirm(study, seeds=1, quiet=True).confirmation.set_index("arm").validation_loss
     assert confirmed["ssl"] != confirmed["supervised"]

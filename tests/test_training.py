@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, in_precision, pair_of, train, training_of
+from tests.helpers import CPU, RAGGED, TINY, in_precision, pair_of, train, training_of
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.spec.catalog import MODELS
 from tune_ssl.training.adam import Adam
 from tune_ssl.training.config import Epoch, History, TrainConfig
 from tune_ssl.training.graphs import CaptureError
+from tune_ssl.training.loaders import MOST_SHAPES
+from tune_ssl.training.shapes import choose_shapes, smallest_fitting
 
 every_stage = pytest.mark.parametrize(
     ("model", "name"), [(model, name) for model in MODELS for name in ("supervised", "pretrain")]
@@ -63,6 +65,24 @@ def test_a_step_whose_capture_fails_runs_eagerly(dataset, caplog, monkeypatch):
         train(training_of(stage_of(dataset), dataset, each())) for each in (ReplayExecutor, FixedShapeExecutor)
     )
     assert replayed.epochs == eager.epochs and "not as a CUDA graph: on purpose" in caplog.text
+
+
+def test_small_batches_get_several_shapes_that_change_no_result(datasets):
+    settings = RAGGED.replace(
+        pretext="causal", dropout=0.0, batch_size=4, epochs=1, max_length=40, pretrain_on="unlabeled"
+    )
+    stage = pair_of(settings, dataset := datasets.for_settings(settings), CPU).supervised
+    replayed = training_of(stage, dataset, ReplayExecutor())
+    assert replayed.learners[0]._train.shapes > 2
+    np.testing.assert_allclose(train(replayed).epochs, train(training_of(stage, dataset)).epochs, rtol=1e-4)
+
+
+def test_at_batch_32_shapes_spare_under_three_tenths_of_the_tokens():
+    lengths = np.random.RandomState(0).lognormal(2.3, 0.55, (6000, 32)).clip(2, 80).astype(int)
+    batches = np.sort(lengths)[:, ::-1]
+    shapes = choose_shapes(batches[:2000], batches.max(0), MOST_SHAPES)
+    given = shapes[smallest_fitting(shapes, batches)]
+    assert (given >= batches).all() and given.sum() < 1.3 * batches.sum() < 0.75 * len(batches) * shapes[-1].sum()
 
 
 @every_stage

@@ -6,6 +6,7 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -78,6 +79,9 @@ class GraphExecutor:
             stream for stream in iter(torch.cuda.Stream, None) if stream not in taken
         )
         self._open.add(self)
+        self._graphs = weakref.WeakSet[torch.cuda.CUDAGraph]()
+        self._unused: list[torch.cuda.CUDAGraph] = []
+        """The end of a graph frees its stream's cuBLAS workspace, which the others still need."""
         self._began, self._ended = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
     @property
@@ -85,20 +89,23 @@ class GraphExecutor:
         return self._began.elapsed_time(self._ended) / 1000
 
     def prepare(self, step: Step, generator: torch.Generator, changed: Sequence[Tensor]) -> Step:
+        graph = torch.cuda.CUDAGraph()
         self._stream.wait_stream(torch.cuda.current_stream())
         fused.used.clear()
         with torch.cuda.stream(self._stream):
-            prepared = proven_replay(step, lambda step: self._capture(step, generator), generator, changed, _watched)
+            prepared = proven_replay(step, partial(self._capture, graph, generator), generator, changed, _watched)
         torch.cuda.current_stream().wait_stream(self._stream)  # A checkpoint is restored there.
+        self._unused += [graph] * (prepared is step)
         self.paths |= {"eager" if prepared is step else "graph", *fused.used}
         return prepared
 
-    def _capture(self, step: Step, generator: torch.Generator) -> Step:
+    def _capture(self, graph: torch.cuda.CUDAGraph, generator: torch.Generator, step: Step) -> Step:
         # `torch.cuda.graph` empties the cache every time, and so waits for every other stage.
         free, total = torch.cuda.mem_get_info()
         if free < total / 2:
             torch.cuda.empty_cache()
-        graph, pool = torch.cuda.CUDAGraph(), torch.cuda.graph_pool_handle()
+        # One runs at a time and leaves nothing in its own memory, so they share that.
+        pool = next((each.pool() for each in self._graphs), None) or torch.cuda.graph_pool_handle()
         try:
             _record(graph, step, generator, pool)
         except RuntimeError as error:
@@ -106,10 +113,12 @@ class GraphExecutor:
             self._failed.append(graph)
             with contextlib.suppress(RuntimeError):
                 torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), pool)
-            _record(torch.cuda.CUDAGraph(), lambda: torch.ones(1, device=self.device), generator, None)
+            self._unused.append(torch.cuda.CUDAGraph())
+            _record(self._unused[-1], lambda: torch.ones(1, device=self.device), generator, None)
             if is_out_of_memory(error):
                 raise
             raise CaptureError(str(error.__context__ or error).partition("\n")[0]) from error
+        self._graphs.add(graph)
         return graph.replay
 
     def submit(self, steps: Iterable[Step]) -> None:
@@ -130,6 +139,7 @@ class GraphExecutor:
     def close(self) -> None:
         self._stream.synchronize()
         self._open.discard(self)
+        self._unused.clear()
 
 
 def _record(graph: torch.cuda.CUDAGraph, step: Callable[[], object], generator: torch.Generator, pool: object) -> None:

@@ -1,6 +1,7 @@
 """One network's steps: learning from a batch, and scoring one."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,7 +49,7 @@ class Learner:
         self._train_losses = torch.zeros(len(data.train) + 1, device=executor.device)
         self._validation_scores = torch.zeros(task.validation_size, len(data.validation) + 1, device=executor.device)
         self._best_scores = self._validation_scores.clone()
-        self._steps: list[Step] = []
+        self._steps: dict[tuple[BatchLoader, int], Step] = {}
 
     def is_prepared_for(self, epoch: int) -> bool:
         return len(self.rates.after(epoch)) == len(self._learning)
@@ -59,22 +60,24 @@ class Learner:
         for parameter in self.task.parameters():
             parameter.requires_grad_(parameter in self._learning)
         self._start_loaders(epoch)
-        learned = [self._train_losses, *self._train.state, *self.state().values()]
-        self._steps.append(self._executor.prepare(self._learn, self._train.generator, learned))
-        scored = [self._validation_scores, *self._validation.state]
-        self._steps.append(self._executor.prepare(self._validate, self._validation.generator, scored))
+        learned = [self._train_losses[:-1], *self._train.state, *self.state().values()]
+        scored = [self._validation_scores[:, :-1], *self._validation.state]
+        for loader, step, changed in (self._train, self._learn, learned), (self._validation, self._validate, scored):
+            for shape in range(loader.shapes):
+                loader.rehearse(shape)
+                self._steps[loader, shape] = self._executor.prepare(partial(step, shape), loader.generator, changed)
 
     def drop_steps(self) -> None:
         self._steps.clear()
 
     def epoch_steps(self, epoch: int) -> Iterator[Step]:
-        learn, validate = self._steps
+        """Each is to be asked for only after the one before has run."""
         yield lambda: self._start_loaders(epoch)
-        yield from [learn] * self._train.steps
-        yield from [validate] * self._validation.steps
+        for loader in self._train, self._validation:
+            yield from (self._steps[loader, shape] for shape in loader.step_shapes)
 
-    def _learn(self) -> None:
-        batch, rows, weights = self._train.next_batch()
+    def _learn(self, shape: int) -> None:
+        batch, rows, weights = self._train.next_batch(shape)
         with self._mode(training=True):
             losses = self.task(batch).loss
         self._optimizer.minimize(
@@ -83,8 +86,8 @@ class Learner:
         self._train_losses.index_copy_(0, rows, losses.detach())
 
     @torch.no_grad()
-    def _validate(self) -> None:
-        batch, rows, _ = self._validation.next_batch()
+    def _validate(self, shape: int) -> None:
+        batch, rows, _ = self._validation.next_batch(shape)
         with self._mode(training=False):
             scores = self.task.validate(batch)
         self._validation_scores.index_copy_(1, rows, scores)

@@ -10,9 +10,12 @@ from torch import Tensor
 from tune_ssl.corpus.examples import Examples
 from tune_ssl.models.base import Encoder
 from tune_ssl.models.batch import Batch, Packing
+from tune_ssl.training.shapes import choose_shapes, smallest_fitting
 
 INFERENCE_TOKENS = {"cpu": 2048, "cuda": 32_768}
 """On a CPU, a layer's input and output then stay in the cache."""
+MOST_SHAPES, STEPS_A_SHAPE, SAMPLED_BATCHES = 8, 20, 2000
+"""A shape's graph takes as long to capture as dozens of steps, so a short epoch has few."""
 
 
 class LoadedBatch(NamedTuple):
@@ -35,6 +38,8 @@ class BatchLoader:
         self.generator = torch.Generator(device)
         self.state: list[Tensor] = []
         """The tensors that `next_batch` changes."""
+        self.shapes, self.step_shapes = 1, [0] * self.steps
+        """The number of shapes that need a step of their own, and that of each batch since `begin`."""
         with_filler = examples[np.append(np.arange(len(examples)), examples.packed_lengths.argmin())]
         self._packed_lengths = with_filler.packed_lengths
         self._tokens, self._lengths, self._labels = (
@@ -46,7 +51,10 @@ class BatchLoader:
         self.generator.manual_seed(seed)
         self._remaining = iter(self._batches(order))
 
-    def next_batch(self) -> LoadedBatch:
+    def rehearse(self, shape: int) -> None:
+        """After `begin`, make the next batches ones of this shape, to prepare a step on."""
+
+    def next_batch(self, shape: int = 0) -> LoadedBatch:
         rows = next(self._remaining)
         rows = rows[rows != self.filler]
         packing = Packing.for_lengths(self._packed_lengths[rows], self.device)
@@ -68,20 +76,21 @@ class BatchLoader:
 
 
 class FixedShapeLoader(BatchLoader):
-    """Gives the same batches with one shape and no work on the host, as a CUDA graph needs.
-
-    Row i of every batch gets the most tokens that row i of any batch will need. Batches are sorted by length, so
-    that is close to what each one needs.
-    """
+    """Gives the same batches in a few shapes and with no work on the host, as CUDA graphs need."""
 
     def __init__(self, examples: Examples, batch_size: int, device: torch.device, orders: Iterable[np.ndarray]):
+        """`orders` are all that `begin` may get."""
         super().__init__(examples, batch_size, device)
-        longest = np.full(self.batch_size, examples.packed_lengths.min())
-        if examples.packed_lengths.max() > longest[0]:
-            lengths = self._packed_lengths.astype(np.int32)
-            for order in orders:
-                longest = np.maximum(longest, np.sort(lengths[self._filled(order)]).max(0)[::-1])
-        self._packing = Packing.for_lengths(longest, device)
+        lengths, largest = self._packed_lengths.astype(np.int32), np.full(self.batch_size, self._packed_lengths.min())
+        sample = [largest[None]]
+        for order in orders if lengths.max() > largest[0] else ():
+            batches = np.sort(lengths[self._filled(order)])[:, ::-1]
+            largest = np.maximum(largest, batches.max(0))
+            sample.append(batches[: max(0, SAMPLED_BATCHES - self.steps * (len(sample) - 1))].copy())
+        most = min(MOST_SHAPES, 1 + self.steps // STEPS_A_SHAPE)
+        self._shapes = choose_shapes(np.concatenate(sample), largest, most)
+        self._packings = [Packing.for_lengths(shape, device) for shape in self._shapes]
+        self.shapes = len(self._shapes)
         # An executor runs two steps to prepare, even where an epoch has one.
         self._table = torch.zeros(max(self.steps, 2), self.batch_size, dtype=torch.long, device=device)
         self._cursor = torch.zeros(1, dtype=torch.long, device=device)
@@ -89,13 +98,23 @@ class FixedShapeLoader(BatchLoader):
 
     def begin(self, order: np.ndarray, seed: int) -> None:
         self.generator.manual_seed(seed)
-        self._table.copy_(torch.from_numpy(self._batches(order)), non_blocking=True)
+        batches = self._batches(order)
+        if self.shapes > 1:
+            self.step_shapes = smallest_fitting(self._shapes, self._packed_lengths[batches]).tolist()
+        self._table.copy_(torch.from_numpy(batches), non_blocking=True)
         self._cursor.zero_()
 
-    def next_batch(self) -> LoadedBatch:
+    def rehearse(self, shape: int) -> None:
+        # Each row gets another of the longest examples that fit it, or the filler.
+        by_length = np.argsort(self._packed_lengths[:-1], kind="stable")
+        places = np.searchsorted(self._packed_lengths[by_length], self._shapes[shape], "right") - 1
+        rows = np.append(by_length, self.filler)[(places - np.arange(self.batch_size)).clip(-1)]
+        self._table.copy_(torch.from_numpy(rows))
+
+    def next_batch(self, shape: int = 0) -> LoadedBatch:
         rows = self._table.index_select(0, self._cursor)[0]
         self._cursor.add_(1)
-        return self._gather(rows, self._packing)
+        return self._gather(rows, self._packings[shape])
 
 
 def features_of(encoder: Encoder, examples: Examples, device: torch.device) -> Tensor:
