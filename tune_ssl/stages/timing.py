@@ -1,7 +1,9 @@
 """How long an epoch takes on this machine, from a few timed steps."""
 
 import contextlib
+import itertools
 import math
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +13,7 @@ import torch
 
 from tune_ssl.corpus.dataset import Dataset
 from tune_ssl.corpus.examples import Examples, Split
-from tune_ssl.stages.costs import VALIDATION_COST, epoch_work, step_work, usual_epoch_seconds
+from tune_ssl.stages.costs import VALIDATION_COST, epoch_work, step_work, usual_epoch_seconds, weight_bytes
 from tune_ssl.stages.kinds import Pretraining
 from tune_ssl.stages.stage import Stage
 from tune_ssl.training.executors import open_executor, restoring_threads
@@ -23,6 +25,10 @@ CPU_STEP_WORK = {"fp32": 2e9, "bf16": 8e9}
 TIMED_STEPS = 8
 MOST_TIMED = 4
 """Shapes of one model and task. The others are scaled from the nearest of those."""
+TIMING_SECONDS = 3
+"""After these, a model and task get only one shape timed."""
+CPU_WEIGHT_BYTES = 300 * 2**20
+"""A larger network takes seconds to set up, and is timed on a CPU only if there is no smaller one like it."""
 
 
 @restoring_threads()
@@ -33,17 +39,28 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     for stage in (each for each in stages if each not in seconds):
         task = stage.pretext.name if isinstance(stage, Pretraining) else type(stage)
         groups[stage.network.model, task, stage.config.freeze].append(stage)
-    works = {stage: epoch_work(stage, dataset) for stage, dataset in stages.items()}
-    for group in groups.values():
-        # The rate of work depends most on the size of a step, so steps within a factor of two count as one shape.
-        sizes = {stage: math.log2(step_work(stage, stages[stage])) for stage in group}
-        shapes = list({round(sizes[stage]): stage for stage in sorted(group, key=sizes.__getitem__)}.values())
-        timed = [shapes[place] for place in set(np.linspace(0, len(shapes) - 1, MOST_TIMED).round().astype(int))]
-        rates = {stage: _seconds_per_work(stage, stages[stage]) for stage in timed}
+    # The rate of work depends most on the size of a step.
+    sizes = {stage: math.log2(step_work(stage, stages[stage])) for group in groups.values() for stage in group}
+    rates: dict[object, dict[Stage, float]] = defaultdict(dict)
+    shapes, deadline = {kind: _to_time(group, stages, sizes) for kind, group in groups.items()}, time.monotonic() + TIMING_SECONDS
+    for turn, (kind, timed) in itertools.product(range(MOST_TIMED), shapes.items()):
+        if not turn or (turn < len(timed) and time.monotonic() < deadline):
+            rates[kind][timed[turn]] = _seconds_per_work(timed[turn], stages[timed[turn]])
+    for kind, group in groups.items():
         for stage in group:
-            seconds[stage] = works[stage] * rates[min(timed, key=lambda each: abs(sizes[each] - sizes[stage]))]
+            nearest = min(rates[kind], key=lambda each: abs(sizes[each] - sizes[stage]))
+            seconds[stage] = epoch_work(stage, stages[stage]) * rates[kind][nearest]
     torch.cuda.empty_cache()
     return seconds
+
+
+def _to_time(group: list[Stage], datasets: Mapping[Stage, Dataset], sizes: Mapping[Stage, float]) -> list[Stage]:
+    """Stages spread over the group's sizes, the largest first. Those within a factor of two count as one shape."""
+    weights = {stage: weight_bytes(stage, datasets[stage]) / stage.folds for stage in group}
+    most = max(min(weights.values()), CPU_WEIGHT_BYTES if group[0].hardware.device == "cpu" else math.inf)
+    light = sorted((stage for stage in group if weights[stage] <= most), key=sizes.__getitem__, reverse=True)
+    shapes = list({round(sizes[stage]): stage for stage in light}.values())
+    return [shapes[place] for place in np.unique(np.linspace(0, len(shapes) - 1, MOST_TIMED).round().astype(int))]
 
 
 def _seconds_per_work(stage: Stage, dataset: Dataset) -> float:
