@@ -53,18 +53,12 @@ class Count(TorchDispatchMode):
 
     def launch(self, kernel: JITFunction, *arguments: object, **options: object) -> None:
         """A recurrence's launch touches its position's rows of each packed tensor, and all of the others."""
-        named = dict(zip(kernel.arg_names, arguments, strict=False))
-        tensors = [each for each in arguments if torch.is_tensor(each)]
-        if "rows" in named:
-            packed = named["states"].shape[-2]
-            shares = (named["rows"] / packed if each.shape[-2:-1] == (packed,) else 1 for each in tensors)
-            shares = (
-                named["rows"] / each.shape[-2] if each is named.get("carried") else share
-                for each, share in zip(tensors, shares, strict=True)
-            )
-        else:
-            shares = (2 if "backward" in kernel.__name__ and each is named.get("logits") else 1 for each in tensors)
-        self.note(kernel.__name__, int(sum(each.nbytes * share for each, share in zip(tensors, shares, strict=True))))
+        named, size = dict(zip(kernel.arg_names, arguments, strict=False)), 0.0
+        for name, tensor in ((name, each) for name, each in named.items() if torch.is_tensor(each)):
+            by_row = "rows" in named and not name.endswith(("weight", "bias"))
+            is_rewritten = "backward" in kernel.__name__ and name in ("logits", "gates", "carried")
+            size += tensor.nbytes * (named["rows"] / tensor.shape[-2] if by_row else 1) * (1 + is_rewritten)
+        self.note(kernel.__name__, int(size))
 
 
 def _bytes(tensor: torch.Tensor) -> int:

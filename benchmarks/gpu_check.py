@@ -28,7 +28,7 @@ from tests.helpers import PAIRS, RAGGED, curves, in_precision, pair_of, run_grou
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
-from tune_ssl.models.packed_gru import recurrence
+from tune_ssl.models.packed_gru import gru_layers
 from tune_ssl.models.words import cross_entropy
 from tune_ssl.spec.catalog import MODELS, PUBLISHED
 from tune_ssl.training.config import Hardware
@@ -103,7 +103,7 @@ class Checks:
 
     def bf16_against_fp32(self) -> str:
         verdict = self._against_fp32(self._built_in())
-        if dropped := [each.name for each in (recurrence, cross_entropy) if each.plain in each.chosen.values()]:
+        if dropped := [each.name for each in (gru_layers, cross_entropy) if each.plain in each.chosen.values()]:
             raise AssertionError(f"these kernels were dropped: {', '.join(dropped)}")
         return verdict
 

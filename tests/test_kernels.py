@@ -10,7 +10,7 @@ import torch
 from tests.batches import batch_of, encoder_of
 from tests.helpers import run_python
 from tests.test_models import assert_same_values_and_gradients
-from tune_ssl.models.packed_gru import recurrence
+from tune_ssl.models.packed_gru import gru_layers
 from tune_ssl.models.words import cross_entropy
 
 triton = pytest.importorskip("triton", "3.9", reason="an older interpreter fails with this numpy")
@@ -18,7 +18,8 @@ SIZES = [70, 70, 33, 2, 1]
 
 
 def gru_arguments(hidden=40):
-    return torch.randn(sum(SIZES), 3 * hidden), torch.randn(3 * hidden, hidden) / 5, torch.randn(3 * hidden), SIZES
+    parameters = (torch.randn(2, 3 * hidden, *width) / 5 for width in ([24], [], [hidden], []))
+    return torch.randn(2, sum(SIZES), 24), *parameters, SIZES
 
 
 def word_arguments():
@@ -31,7 +32,7 @@ def compare_in_the_interpreter():
 
     torch.manual_seed(0)
     sys.modules["tune_ssl.models.fused"]._seconds = lambda *_: 1  # Only a GPU can time them.
-    for fused, arguments in (recurrence, gru_arguments()), (cross_entropy, word_arguments()):
+    for fused, arguments in (gru_layers, gru_arguments()), (cross_entropy, word_arguments()):
         ours, plain = (_results(each, arguments) for each in (getattr(kernels, fused.name).apply, fused.plain))
         torch.testing.assert_close(ours, plain, atol=1e-4, rtol=1e-4)
         print(fused.choose(*arguments) is not fused.plain)
@@ -78,6 +79,19 @@ def test_a_kernel_that_is_right_but_slower_gives_way_too(monkeypatch, caplog):
     monkeypatch.setattr("tune_ssl.models.kernels.WordLoss.apply", lambda *both: cross_entropy.plain(*both))
     monkeypatch.setattr("tune_ssl.models.fused._seconds", lambda run, _: 1 if run is cross_entropy.plain else 3)
     assert cross_entropy.choose(*word_arguments()) is cross_entropy.plain and "3.0 times as long" in caplog.text
+
+
+@pytest.mark.parametrize("model", ["feedforward", "gru", "seq2seq"])
+def test_the_gpu_s_branches_give_the_cpu_s_features_with_dropout_in_bf16(monkeypatch, model):
+    def features():
+        with torch.autocast("cpu", torch.bfloat16):
+            return encoder(batch_of([7, 4, 1], 2)).float()
+
+    (encoder := encoder_of(model, layers=2).train()).vectors.rate = 0.5
+    on_a_cpu = features()
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr("tune_ssl.models.packed_gru.gru_layers", gru_layers.plain)
+    torch.testing.assert_close(features(), on_a_cpu, atol=0.02, rtol=0.02)
 
 
 def test_the_feed_forward_layer_s_one_product_equals_its_sum_over_positions(monkeypatch):

@@ -54,7 +54,8 @@ class Packing:
 
 def before(values: Tensor, sizes: list[int]) -> Tensor:
     """For each packed token past the first position, the value at the token before it in its row."""
-    return torch.cat([values[:0], *(piece[:size] for piece, size in zip(values.split(sizes), sizes[1:], strict=False))])
+    pieces = zip(values.split(sizes, -2), sizes[1:], strict=False)
+    return torch.cat([values[..., :0, :], *(piece[..., :size, :] for piece, size in pieces)], -2)
 
 
 @dataclass(frozen=True)

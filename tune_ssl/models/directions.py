@@ -6,12 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.packed_gru import PackedGru, is_fused, read_together
 
 
 def read_each_way(forwards: nn.Module, backwards: nn.Module, inputs: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     """Each direction's states, in the order that it read them."""
-    sizes = batch.packing.sizes
-    return forwards(inputs, sizes), backwards(inputs.index_select(0, batch.mirrored_index), sizes)
+    sizes, mirrored = batch.packing.sizes, inputs.index_select(0, batch.mirrored_index)
+    if isinstance(forwards, PackedGru) and is_fused(inputs):
+        ahead, back = read_together([forwards, backwards], torch.stack([inputs, mirrored]), sizes)
+        return ahead, back
+    return forwards(inputs, sizes), backwards(mirrored, sizes)
 
 
 def side_by_side(ahead: Tensor, back: Tensor, batch: Batch) -> Tensor:

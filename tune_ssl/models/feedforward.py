@@ -29,7 +29,10 @@ class FeedForward(Encoder):
             padded = batch.padded(vectors)
             first = padded.flatten(1) @ self.first_weight[: padded.shape[1]].flatten(0, 1)
         elif vectors.is_cuda:  # One product that includes the padding is quicker there than one for each position.
-            first = batch.unpack(vectors).transpose(0, 1).flatten(1) @ self.first_weight[: len(sizes)].flatten(0, 1)
+            padded = vectors.new_zeros(sizes[0], len(sizes), vectors.shape[1])
+            padded[batch.packing.row, batch.packing.position] = vectors
+            reached = self.first_weight if len(sizes) == self.shape.width else self.first_weight[: len(sizes)]
+            first = padded.flatten(1) @ reached.flatten(0, 1)
         else:
             first = _SumOverPositions.apply(vectors, self.first_weight, sizes)
         features = (first + self.first_bias).sigmoid()

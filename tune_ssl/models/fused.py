@@ -30,17 +30,18 @@ class Fused:
 
     def __init__(self, plain: Operation, name: str, sample: Callable[..., tuple[Any, ...]]):
         self.plain, self.name, self._sample = plain, name, sample
-        self.chosen: dict[int, Operation] = {}
-        """By the width of the first argument."""
+        self.chosen: dict[tuple[int, ...], Operation] = {}
+        """By the widths of the arguments."""
 
     def __call__(self, first: Tensor, *others: Any) -> Tensor:
         if not first.is_cuda or first.dtype != torch.bfloat16:
             return self.plain(first, *others)
-        if (width := first.shape[-1]) not in self.chosen:
-            self.chosen[width] = self.choose(first, *others)
-        if self.chosen[width] is not self.plain:
+        widths = tuple(each.shape[-1] for each in (first, *others) if isinstance(each, Tensor))
+        if widths not in self.chosen:
+            self.chosen[widths] = self.choose(first, *others)
+        if self.chosen[widths] is not self.plain:
             used.add(self.name)
-        return self.chosen[width](first, *others)
+        return self.chosen[widths](first, *others)
 
     def choose(self, *arguments: Any) -> Operation:
         sample = self._sample(*arguments)

@@ -4,6 +4,7 @@
 Here only the product with the previous state is inside the loop, and everything else is done once for all tokens.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from tune_ssl.models.batch import before
 from tune_ssl.models.fused import Fused
 from tune_ssl.models.padded import Grid
 
+_PARAMETERS = "weight_ih", "bias_ih", "weight_hh", "bias_hh"
+
 
 class PackedGru(nn.GRUCell):
     """The parameters, initial values and results of one direction of a one-layer `nn.GRU`."""
@@ -22,8 +25,27 @@ class PackedGru(nn.GRUCell):
         """(packed, input_size) to (packed, hidden_size): the state after each token."""
         if isinstance(sizes, Grid):
             return sizes.recur(self, inputs)
-        projected = F.linear(inputs, self.weight_ih, self.bias_ih)
-        return recurrence(projected, self.weight_hh.to(projected.dtype), self.bias_hh.to(projected.dtype), sizes)
+        if is_fused(inputs):
+            return read_together([self], inputs[None], sizes).squeeze(0)
+        return _layer(inputs, self.weight_ih, self.bias_ih, self.weight_hh, self.bias_hh, sizes)
+
+
+def is_fused(inputs: Tensor) -> bool:
+    return inputs.is_cuda and torch.is_autocast_enabled(inputs.device.type)
+
+
+def read_together(layers: Sequence[nn.Module], inputs: Tensor, sizes: list[int]) -> Tensor:
+    """Several `PackedGru`s in the launches of one: (layers, packed, input_size) to (layers, packed, hidden_size)."""
+    by_name = ([getattr(each, name).bfloat16() for each in layers] for name in _PARAMETERS)
+    stacked = (torch.stack(each) if len(each) > 1 else each[0][None] for each in by_name)
+    return gru_layers(inputs.bfloat16(), *stacked, sizes)
+
+
+def _layer(
+    inputs: Tensor, input_weight: Tensor, input_bias: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]
+) -> Tensor:
+    projected = F.linear(inputs, input_weight, input_bias)
+    return _Recurrence.apply(projected, weight.to(projected.dtype), bias.to(projected.dtype), sizes)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -96,8 +118,14 @@ class _Recurrence(torch.autograd.Function):
         return slopes, of_weight, of_bias, None
 
 
-def _first_positions(projected: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> tuple[Any, ...]:
-    return projected[: sum(sizes[:4])], weight, bias, sizes[:4]
+def _each_layer(*arguments: Any) -> Tensor:
+    *stacked, sizes = arguments
+    return torch.stack([_layer(*its, sizes) for its in zip(*stacked, strict=True)])  # type: ignore[call-arg]
 
 
-recurrence = Fused(_Recurrence.apply, "GruRecurrence", _first_positions)
+def _first_positions(inputs: Tensor, *others: Any) -> tuple[Any, ...]:
+    *parameters, sizes = others
+    return inputs[:, : sum(sizes[:4])], *parameters, sizes[:4]
+
+
+gru_layers = Fused(_each_layer, "GruLayers", _first_positions)

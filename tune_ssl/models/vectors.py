@@ -14,8 +14,11 @@ def dropout(values: Tensor, rate: float, generator: torch.Generator) -> Tensor:
         return values
     # Drawing is most of dropout's cost, so each 64-bit draw serves four entries.
     draws = values.new_empty(-(-values.numel() // 4), dtype=torch.long).random_(-(2**63), None, generator=generator)
-    lots = draws.view(torch.int16)[: values.numel()].view(values.shape).float()
-    return values * lots.ge_(dropped - LOTS // 2).mul_(LOTS / (LOTS - dropped)).to(values.dtype)
+    lots = draws.view(torch.int16)[: values.numel()].view(values.shape)
+    least, scale = dropped - LOTS // 2, LOTS / (LOTS - dropped)
+    if values.is_cuda:  # A GPU's time goes by bytes, and a CPU is slow with booleans.
+        return (values * scale).where(lots >= least, 0)
+    return values * lots.float().ge_(least).mul_(scale).to(values.dtype)
 
 
 class WordVectors(nn.Module):
@@ -47,11 +50,12 @@ class WordVectors(nn.Module):
         return table if self._whole is None else self._whole.index_copy(0, self._words, table.cpu())
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
-        vectors = dropout(
-            self.table(tokens if self._whole is None else self.rows[tokens]), self.rate * self.training, generator
-        )
+        vectors = self.table(tokens if self._whole is None else self.rows[tokens])
         device = vectors.device.type
-        return vectors.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else vectors
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else vectors.dtype
+        return dropout(vectors.to(dtype) if vectors.is_cuda else vectors, self.rate * self.training, generator).to(
+            dtype
+        )
 
     @torch.no_grad()
     def table_with(self, words: Tensor, vectors: Tensor) -> Tensor:

@@ -42,7 +42,10 @@ def epoch_seconds(stages: Mapping[Stage, Dataset]) -> dict[Stage, float]:
     # The rate of work depends most on the size of a step.
     sizes = {stage: math.log2(step_work(stage, stages[stage])) for group in groups.values() for stage in group}
     rates: dict[object, dict[Stage, float]] = defaultdict(dict)
-    shapes, deadline = {kind: _to_time(group, stages, sizes) for kind, group in groups.items()}, time.monotonic() + TIMING_SECONDS
+    shapes, deadline = (
+        {kind: _to_time(group, stages, sizes) for kind, group in groups.items()},
+        time.monotonic() + TIMING_SECONDS,
+    )
     for turn, (kind, timed) in itertools.product(range(MOST_TIMED), shapes.items()):
         if not turn or (turn < len(timed) and time.monotonic() < deadline):
             rates[kind][timed[turn]] = _seconds_per_work(timed[turn], stages[timed[turn]])

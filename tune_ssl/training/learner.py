@@ -95,8 +95,9 @@ class Learner:
     def _mode(self, training: bool) -> torch.autocast:
         if self.task.training != training:
             self.task.train(training)
-        # Autocast's cache of cast weights would outlive a graph's capture.
-        return torch.autocast(self._executor.device.type, torch.bfloat16, self._precision == "bf16", False)
+        # Its cache of cast weights ends with the step. On a CPU, another stage's thread could clear it at any moment.
+        executor = self._executor
+        return torch.autocast(executor.device.type, torch.bfloat16, self._precision == "bf16", executor.fixed_shapes)
 
     def _start_loaders(self, epoch: int) -> None:
         seed = self._config.seed
