@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from tests import simulated
 from tests.made_up import rescored, scored_study
 from tests.simulated import SEEDS, TEXTS
-from tune_ssl.scoring.intervals import estimate, text_deviations
+from tune_ssl.scoring.intervals import FOLD_WIDENING, estimate, text_deviations
 
 CLASSES, FEATURES, EPOCHS, FOLDS = 8, 48, 24, 10
 TRAINING_TEXTS, ALL_SEEDS, POOL = 200, 24, 7000
@@ -67,19 +67,19 @@ def features_of(table: pd.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def weights_by_epoch(inputs: torch.Tensor, labels: torch.Tensor, trains_on: torch.Tensor) -> torch.Tensor:
-    """Linear classifiers by gradient descent, as (epochs, arms, seeds, features, folds, classes)."""
-    weights = torch.zeros(*inputs.shape[:2], FEATURES, len(trains_on), CLASSES)
-    share, wanted = (trains_on / trains_on.sum(1, keepdim=True)).T[..., None], torch.eye(CLASSES)[labels, None]
-    kept = []
+    """Linear classifiers by gradient descent, as (epochs, arms, seeds, folds, classes, features)."""
+    weights, kept = torch.zeros(*inputs.shape[:2], len(trains_on), CLASSES, FEATURES), []
+    share, wanted = (trains_on / trains_on.sum(1, keepdim=True))[:, None], torch.eye(CLASSES)[:, labels]
     for _ in range(EPOCHS):
-        errors = ((inputs @ weights.flatten(3)).unflatten(3, (-1, CLASSES)).softmax(4) - wanted) * share
-        kept.append(weights := weights - (inputs.mT @ errors.flatten(3)).view_as(weights))
+        errors = (weights.flatten(2, 3) @ inputs.mT).unflatten(2, (-1, CLASSES)).softmax(3).sub_(wanted).mul_(share)
+        kept.append(weights := weights - (errors.flatten(2, 3) @ inputs).view_as(weights))
     return torch.stack(kept)
 
 
 def text_scores(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """(metrics, ..., texts), where more is better."""
-    return torch.stack([logits.log_softmax(-1)[..., torch.arange(len(labels)), labels], logits.argmax(-1) == labels])
+    """(..., classes, texts) to (metrics, ..., texts), where more is better."""
+    own = logits.gather(-2, labels.expand(*logits.shape[:-2], 1, -1)).squeeze(-2)
+    return torch.stack([own - logits.logsumexp(-2), own == logits.amax(-2)])
 
 
 def one_draw(
@@ -94,15 +94,16 @@ def one_draw(
     weights = weights_by_epoch(
         arms[:, :, trained], labels[trained], (fold != torch.arange(FOLDS)[:, None]).float() if in_folds else every
     )
-    logits = torch.empty(*weights.shape[:3], texts, CLASSES)
+    logits = torch.empty(*weights.shape[:3], CLASSES, texts)
     for number in fold.unique():
-        logits[..., fold == number, :] = arms[:, :, scored[fold == number]] @ weights[..., number, :]
+        by_seed = weights[:, :, :, number].permute(1, 2, 0, 3, 4).flatten(2, 3) @ arms[:, :, scored[fold == number]].mT
+        logits[..., fold == number] = by_seed.unflatten(2, (EPOCHS, CLASSES)).permute(2, 0, 1, 3, 4)
     by_epoch = text_scores(logits, labels[scored])
     # As in a search, the scored texts pick each seed's epoch; and as in an export, the median epoch is then used.
     best = by_epoch[0].mean(3).argmax(0)
     scores = by_epoch.take_along_dim(best[None, None, :, :, None], 1)[:, 0]
-    final = weights_by_epoch(arms[:, :, trained], labels[trained], every)[best.median(1).values, [0, 1], ..., 0, :]
-    truth = text_scores(arms @ final, labels)[..., rest].mean((2, 3))
+    final = weights_by_epoch(arms[:, :, trained], labels[trained], every)[best.median(1).values, [0, 1], :, 0]
+    truth = text_scores(final @ arms.mT, labels)[..., rest].mean((2, 3))
     return (scores[:, 1] - scores[:, 0]).numpy(), (truth[:, 1] - truth[:, 0]).numpy()
 
 
@@ -118,9 +119,8 @@ def on_real(data: Path, draws: int) -> None:
                 for metric, gains, truth in zip(METRICS, *one_draw(arms, labels, texts, in_folds, rng), strict=True):
                     for seeds in SEEDS:
                         chosen = gains[rng.choice(len(gains), seeds)]
-                        found = estimate(
-                            chosen.mean(1), text_deviations(chosen - chosen.mean(1, keepdims=True), np.arange(texts))
-                        )
+                        deviations = text_deviations(chosen - chosen.mean(1, keepdims=True), np.arange(texts))
+                        found = estimate(chosen.mean(1), deviations * (FOLD_WIDENING if in_folds else 1))
                         covered.setdefault((metric, seeds, texts), []).append(found.low <= truth <= found.high)
             for metric in METRICS:
                 shares = {key[1:]: np.mean(each) for key, each in covered.items() if key[0] == metric}

@@ -50,7 +50,7 @@ def test_a_study_of_format_4_opens_with_its_predictions_folds_and_confirmation()
     stored = pd.read_parquet(STORED / "study-4" / "trials.parquet")
     pd.testing.assert_frame_equal(study.trials[stored.columns].astype(stored.dtypes), stored)
     assert [settings_of(row).trial_id for row in study.trials.to_dict("records")] == study.trials.trial_id.tolist()
-    assert study.comparisons.gain_low.tolist() == pytest.approx([-0.0854, -0.0378], abs=1e-4)
+    assert study.comparisons.gain.tolist() == pytest.approx([0.075, -0.0125]) and len(study.predictions) == 4 * 2 * 40
     assert all(each in " ".join(study.findings) for each in ("40 texts in 2 folds", "30 test texts"))
     assert tune_ssl.report(study).exists()
 

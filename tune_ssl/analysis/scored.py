@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tune_ssl.errors import damaged
-from tune_ssl.scoring.intervals import text_deviations
+from tune_ssl.scoring.intervals import FOLD_WIDENING, text_deviations
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.scoring.predictions import Predictions
 from tune_ssl.storage.predictions import Blocks, file_of
@@ -49,7 +49,8 @@ class ScoredResults(Results):
             return None
         kept = slice(len(self._copies))
         influences = np.array([each.take(kept).influences(metric) for each in self.blocks(name, arm, seeds)])
-        return text_deviations(influences, self._copies, self.scored_texts)
+        widening = FOLD_WIDENING if self.description["data"].get("folds") else 1
+        return widening * text_deviations(influences, self._copies, self.scored_texts)
 
     def gain_deviations(self, name: str, metric: str, seeds: Iterable[int]) -> np.ndarray | None:
         seeds = list(seeds)

@@ -17,6 +17,8 @@ AFFORDABLE_SEEDS = 50
 """Where more than these would be needed, more texts are the better remedy."""
 SEED_CAUTION = 3
 """The seeds' weight in the degrees of freedom. At 1, three seeds that agree by chance lower the coverage to 92%."""
+FOLD_WIDENING = 1.25
+"""Under folds, a text also trains the others' classifiers, so their errors go together. Measured on Banking77."""
 
 
 class Estimate(NamedTuple):
