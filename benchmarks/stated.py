@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import tune_ssl
-from tune_ssl.cluster.session import ray_session
+from tests.without_ray import run_in_this_process
 
 INTENTS, LABELS, UNTOUCHED, UNLABELED = 20, 10, 50, 30
 """The last three are for each intent."""
@@ -36,7 +37,8 @@ if __name__ == "__main__":
     parser.add_argument("--draws", type=int, default=20)
     options = parser.parse_args()
     banking, draws = pd.read_csv(options.data / "banking77" / "train.csv").set_axis(["text", "label"], axis=1), []
-    with tempfile.TemporaryDirectory() as scratch, ray_session(cpus=2):
+    run_in_this_process(pytest.MonkeyPatch())  # The same results, without starting workers for each small search.
+    with tempfile.TemporaryDirectory() as scratch:
         for number in range(options.draws):
             draws.append(one_draw(banking, number, Path(scratch)))
             print(number, *(f"{name} {value:.1%}" for name, value in draws[-1].items()), flush=True)

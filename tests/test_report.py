@@ -1,27 +1,17 @@
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import tune_ssl
 from tests.helpers import run_cli, run_python
 from tests.made_up import made_up_study, plausible
+from tune_ssl.spec.space_files import load_space
 
 HOSTILE = "</script><b>"
-COMMON = {"gains", "losses", "importance", "best_so_far"}
+COMMON = {"gains", "losses", "importance", "best_so_far", "cost"}
 SURFACES = {"surface_feedforward", "surface_gru", "surface_seq2seq"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not path:
-        pytest.skip("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
 
 
 @pytest.fixture
@@ -36,7 +26,9 @@ def opened(browser):
         page.goto(path.resolve().as_uri())
         page.wait_for_selector("body[data-drawn]")
         marks = ".point, .js-line, .hm image, .contour path, .box"
-        assert page.evaluate(f"[...document.querySelectorAll('figure')].every(f => f.querySelector('{marks}'))")
+        assert page.evaluate(
+            f"[...document.querySelectorAll('figure:not([hidden])')].every(f => f.querySelector('{marks}'))"
+        )
         return page
 
     yield open_page
@@ -69,6 +61,10 @@ def test_the_trial_table_sorts_filters_and_leads_to_curves(opened):
     study = made_up_study("lr_dropout", plausible(), epochs=5)
     page = opened(tune_ssl.report(study))
     table = page.locator(".table").last
+    for words, rows in {"dropout=0": 30, "gru dropout=0.2 lr=1e-3": 5, "seed=3": 12, "layers=1": 60, "no=1": 0}.items():
+        table.locator("input").fill(words)
+        assert table.locator("output").inner_text().endswith(f"of {rows} rows")
+    page.evaluate("Plotly.relayout(document.querySelector('[data-name=arms] > div'), {'yaxis.range': [50, 60]})")
     table.locator("input").fill("SEQ2SEQ 0.0001")
     table.get_by_role("button", name="Gain").click()
     matching = study.trials.query("model == 'seq2seq' and lr == 0.0001").sort_values("ssl_performance")
@@ -77,8 +73,74 @@ def test_the_trial_table_sorts_filters_and_leads_to_curves(opened):
         shown
     ) < 20
     table.locator("tbody button").first.click()
-    drawn = page.evaluate("document.querySelector('[data-name=finetune] .js-plotly-plot').data[1].y")
-    assert drawn == pytest.approx(list(study.curves(shown[0])["finetune"].data[1].y))
+    plot = "document.querySelector('[data-name=arms] .js-plotly-plot')"
+    for trace, stage in (1, "supervised"), (3, "finetune"):
+        assert page.evaluate(f"{plot}.data[{trace}].y") == pytest.approx(list(study.curves(shown[0])[stage].data[1].y))
+    assert page.evaluate(f"{plot}.layout.yaxis.range[1]") < 2
+
+
+def test_the_first_screen_has_the_answer_the_winner_s_settings_and_the_next_command(opened):
+    study = made_up_study("lr_dropout", plausible())
+    page = opened(tune_ssl.report(study))
+    assert page.inner_text(".answer") == study.answer and study.answer.startswith("Pretraining helps, against random")
+    assert page.locator(".next").all_inner_texts() == ["tune-ssl confirm study", "tune-ssl export study model"]
+    assert page.locator(".first").bounding_box()["y"] + page.locator(".first").bounding_box()["height"] < 720
+    Path("winner.yaml").write_text(page.inner_text(".settings"))
+    assert [each.id for each in load_space("winner.yaml").grid()] == [study.best.id]
+
+    winner = page.locator("[data-name=configurations] tr:has(mark) button")
+    assert winner.inner_text() == study.name_of(study.best)
+    winner.click()
+    assert page.inner_text(".details pre") == page.inner_text(".settings")
+    page.get_by_role("button", name="Show its trials").click()
+    shown = page.locator("[data-name=trials] tbody td:first-child").all_inner_texts()
+    assert set(shown) == set(study.trials.trial_id[study.trials.configuration_id == study.best.id])
+
+
+def test_the_page_fits_paper_and_a_phone_and_follows_the_theme(opened):
+    page = opened(tune_ssl.report(made_up_study("wide", plausible(), samples=12)))
+    fills = (
+        "getComputedStyle(document.body).backgroundColor + ' ' + document.querySelector('.main-svg').style.background"
+    )
+    assert page.evaluate(fills) == "rgb(255, 255, 255) white"
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function(f"() => ({fills}) == 'rgb(21, 25, 30) rgb(21, 25, 30)'")
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function("() => !document.querySelector('.modebar-btn')")
+    assert page.evaluate("[...document.querySelectorAll('.js-plotly-plot')].every(plot => !plot.layout.dragmode)")
+
+    page.set_viewport_size({"width": 965, "height": 700})  # US Letter on its side, less the margins.
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("[data-name=trials] tbody tr").count() == 36
+    edges = "[...document.querySelectorAll('table, .main-svg')].map(each => each.getBoundingClientRect().right)"
+    assert max(page.evaluate(edges)) <= 965 and page.evaluate(fills) == "rgb(255, 255, 255) white"
+
+
+def test_a_missing_figure_says_why_and_a_pruned_trial_its_rung(opened):
+    ids = {}
+    study = made_up_study(
+        "wide",
+        plausible(),
+        samples=12,
+        status=lambda each: "pruned" if ids.setdefault(each.configuration_id, len(ids)) > 3 else "completed",
+    )
+    page = opened(tune_ssl.report(study))
+    assert "10 configurations that completed with one baseline, and 4 did" in page.inner_text(".missing")
+    assert "not tested" not in page.inner_text("main")
+    page.locator("[data-name=trials] input").fill("status=pruned rung=22")
+    assert page.inner_text("[data-name=trials] output") == "24 of 24 rows"
+
+
+def test_a_comparison_names_the_better_study_and_what_differs(opened):
+    studies = [made_up_study({"fixed": {"lr": lr}, "seeds": 5}, plausible(), f"s{lr}") for lr in (1e-4, 1e-3)]
+    page = opened(tune_ssl.report(*studies))
+    assert page.inner_text(".answer").startswith(
+        "s0.001 has the best classifier: its loss leads that of s0.0001 by +0.07"
+    )
+    assert "lr=0.0001" in page.inner_text("[data-name=studies] tbody")
+    assert page.get_by_role("link", name="s0.001").get_attribute("href") == "#study-2"
 
 
 def test_users_text_stays_text_and_studies_can_be_compared(opened):

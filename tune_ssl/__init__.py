@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tune_ssl.api.exporting import export
     from tune_ssl.api.inspecting import cache, data, spaces
     from tune_ssl.api.predicting import predict
-    from tune_ssl.api.reading import report
+    from tune_ssl.api.reading import dashboard, report
     from tune_ssl.api.remote import fetch, logs, status, stop, studies, submit
     from tune_ssl.api.searching import plan, search
     from tune_ssl.errors import InputError, StorageError
@@ -32,7 +32,7 @@ _HOMES = {
     "api.exporting": ("export",),
     "api.inspecting": ("cache", "data", "spaces"),
     "api.predicting": ("predict",),
-    "api.reading": ("report",),
+    "api.reading": ("dashboard", "report"),
     "api.remote": ("fetch", "logs", "status", "stop", "studies", "submit"),
     "api.searching": ("plan", "search"),
     "spec.settings": ("Settings",),
@@ -47,8 +47,8 @@ _HOMES = {
 
 __all__ = [
     "Batch", "Brief", "Encoder", "InputError", "Pretext", "Scores", "Settings", "Shape", "StorageError", "Study",
-    "cache", "confirm", "data", "dropout", "evaluate", "export", "fetch", "load", "logs", "plan", "predict", "report",
-    "search", "spaces", "status", "stop", "studies", "submit",
+    "cache", "confirm", "dashboard", "data", "dropout", "evaluate", "export", "fetch", "load", "logs", "plan",
+    "predict", "report", "search", "spaces", "status", "stop", "studies", "submit",
 ]  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from pyarrow import fs
 
 from tune_ssl.errors import InputError, StorageError
 
+STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
 PARTIAL_SUFFIX = ".partial"
 READ_ATTEMPTS = 20
 _HARMLESS_OPTIONS = ("region", "scheme", "endpoint_override")
@@ -81,6 +82,12 @@ class StoragePath:
             return {posixpath.relpath(info.path, self.path): info for info in found if info.is_file}
         return {}
 
+    def folders(self) -> list[str]:
+        """The names of the folders in this one."""
+        with self._reachable():
+            found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [info.base_name for info in found if info.type == fs.FileType.Directory]
+
     def read(self) -> bytes | None:
         """The file's content, or None if there is no such file."""
         with self._reachable(), contextlib.suppress(FileNotFoundError, NotADirectoryError):
@@ -141,6 +148,10 @@ class StoragePath:
             raise StorageError(
                 f"Could not read {self}: {error}. Check the connection and your access to it."
             ) from error
+
+
+def studies_root() -> StoragePath:
+    return StoragePath.of(os.environ.get(STUDIES_VARIABLE) or "studies")
 
 
 def is_path(source: object) -> bool:

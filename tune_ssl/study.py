@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.answer import answer
 from tune_ssl.analysis.findings import findings
 
 if TYPE_CHECKING:
@@ -13,8 +14,13 @@ class Study(Analysis):
     """Open one with `Study.open(path)`. It is the folder as it was then; open it again to see what was added."""
 
     @property
+    def answer(self) -> str:
+        """The study's answer in one sentence."""
+        return answer(self).sentence
+
+    @property
     def findings(self) -> list[str]:
-        """The study's answer in plain sentences."""
+        """What it found, in plain sentences."""
         return findings(self)
 
     def figures(self) -> dict[str, "Figure"]:
@@ -24,7 +30,7 @@ class Study(Analysis):
         return gallery.figures(self)
 
     def curves(self, trial_id: str) -> dict[str, "Figure"]:
-        """A trial's training and validation loss, as a figure for each stage."""
+        """A trial's training and validation loss, as a figure of both `arms` and one for each stage."""
         from tune_ssl.reporting.page import gallery
 
         return gallery.curves(self, trial_id)

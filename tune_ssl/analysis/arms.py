@@ -60,8 +60,8 @@ def ssl_seconds(table: pd.DataFrame) -> pd.Series:
     return table.pretrain_seconds.fillna(0) + table.finetune_seconds + table.self_training_seconds.fillna(0)
 
 
-def pareto_front(study: Results) -> pd.DataFrame:
-    """Each arm's configurations that no other beats in metric, training time and size at once, on equal conditions."""
+def arm_costs(study: Results) -> pd.DataFrame:
+    """A row for each arm of each configuration: its scores, seconds of training and parameters."""
     trials, tables = study.trials, []
     seconds = {
         "supervised": trials.supervised_seconds,
@@ -70,8 +70,14 @@ def pareto_front(study: Results) -> pd.DataFrame:
     for arm in ARMS if pretrained(trials).any() else ["supervised"]:
         costs = finished(study, arm).assign(seconds=seconds[arm]).groupby("configuration_id")[["seconds", "parameters"]]
         tables.append(arm_scores(study, arm).join(costs.mean().astype(float)).assign(arm=arm))
-    # With the best scores first, a row can be beaten only by one before it.
     table = pd.concat(tables).reset_index()
+    return table.assign(configuration=table.configuration_id.map(configuration_names(study)))
+
+
+def pareto_front(study: Results) -> pd.DataFrame:
+    """Each arm's configurations that no other beats in metric, training time and size at once, on equal conditions."""
+    # With the best scores first, a row can be beaten only by one before it.
+    table = arm_costs(study)
     table = table.sort_values([study.metric, "seconds", "parameters"], ascending=[study.metric == "loss", True, True])
     table = table.reset_index(drop=True)
     kept = []
@@ -81,6 +87,5 @@ def pareto_front(study: Results) -> pd.DataFrame:
             if not any(other.seconds <= row.seconds and other.parameters <= row.parameters for other in front):
                 front.append(row)
         kept += [row.Index for row in front]
-    table["configuration"] = table.configuration_id.map(configuration_names(study))
     columns = ["configuration", "arm", *METRIC_SIGNS, "seconds", "parameters", "seeds", "configuration_id"]
     return table.loc[sorted(kept), columns].reset_index(drop=True)

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from tune_ssl.analysis.scored import lead
+from tune_ssl.analysis.verdicts import counterpart, verdict
 from tune_ssl.analysis.winners import Winner, better
 from tune_ssl.scoring.intervals import Estimate, Noise, score_estimate, text_deviations
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.storage.schema import ARMS, CONFIRMATION_PREDICTIONS, REFERENCE
+from tune_ssl.wording import count
 
 if TYPE_CHECKING:
     from tune_ssl.analysis.analysis import Analysis
@@ -58,6 +60,17 @@ class Confirmation:
         if reference and self.counts_texts and (reference.id, REFERENCE) in self._blocks:
             self.winners[REFERENCE] = reference
 
+    @property
+    def in_words(self) -> str:
+        texts = f"{self.texts:,} test texts" if self.split == "test" else f"the same {self.texts:,} validation texts"
+        return f"{count(len(self.seeds), 'new seed')} and {texts}"
+
+    def verdict(self) -> tuple[str, Estimate]:
+        """With the gain that it is on."""
+        value, noise = self.gap("ssl", "supervised", metric := self._study.metric)
+        gain, other = noise.around(value), self.gap("ssl", "supervised", counterpart(metric))
+        return str(verdict(metric, value, gain.low > 0 or gain.high < 0, *other)), gain
+
     def name_of(self, winner: Winner) -> str | None:
         """Its key in `winners`, if it was confirmed."""
         return next(
@@ -83,4 +96,5 @@ class Confirmation:
         if not blocks:
             return _Scores(by_seed, None)
         influences = np.array([each.influences(metric) for each in blocks])
-        return _Scores(by_seed, text_deviations(influences, self._study.prediction_files.copies(self.split)))
+        deviations = text_deviations(influences, self._study.prediction_files.copies(self.split))
+        return _Scores(by_seed, deviations * (self._study.widening if self.split == "validation" else 1))

@@ -157,10 +157,14 @@ def _cost(study: Analysis) -> Iterator[str]:
 
 
 def _label_worth(study: Analysis) -> Iterator[str]:
-    if "label_worth" in study.views and len(known := study.views["label_worth"].dropna(subset="worth")):
-        worths = ", ".join(f"{row.labels_per_class} do as well as about {row.worth:.0f}" for row in known.itertuples())
-        method = method_name(study, [study.tuned_pair["ssl"].id])
-        yield f"Counted in labels a class, with {method} {worths} without it, by each arm's best accuracy."
+    if (view := study.views.get("label_worth")) is None or view.ssl_accuracy.isna().all():
+        return
+    fewest, most, worths = view.labels_per_class.min(), view.labels_per_class.max(), list[str]()
+    for row in view.dropna(subset="ssl_accuracy").itertuples():
+        beyond = f"more than {most}" if row.ssl_accuracy > view.supervised_accuracy.max() else f"fewer than {fewest}"
+        worth = beyond if math.isnan(row.worth) else f"about {row.worth:.0f}"
+        worths.append(f"{row.labels_per_class}{' labels a class' * (not worths)} are worth {worth}")
+    yield f"With {method_name(study, [study.tuned_pair['ssl'].id])}, {'; '.join(worths)}."
 
 
 def _cautions(study: Analysis) -> Iterator[str]:

@@ -190,3 +190,8 @@ def _architecture(cells: _Cells) -> Result:
     return Result(
         verdict, (together if verdict == CONTRADICTED else alone)[index], measure, f"paired {cells.t_test} on each step"
     )
+
+
+def worth_showing(study: ScoredResults, judged: pd.DataFrame) -> pd.DataFrame:
+    """Those that the study tests, unless it is on a user's own data, of which the thesis claims nothing."""
+    return judged[(judged.verdict != NOT_TESTED) & ("labeled" not in study.description["data"].get("options", {}))]

@@ -29,6 +29,11 @@ class ScoredResults(Results):
         texts, folds = self.scored_texts, self.description["data"].get("folds")
         return f"{count(texts, 'text')} in {folds} folds" if folds else count(texts, "validation text")
 
+    @property
+    def widening(self) -> float:
+        """Of the validation texts' deviations."""
+        return FOLD_WIDENING if self.description["data"].get("folds") else 1
+
     @cached_property
     def reference_blocks(self) -> Blocks:
         return self.prediction_files.read(REFERENCE_PREDICTIONS) if self.has_predictions else {}
@@ -49,8 +54,7 @@ class ScoredResults(Results):
             return None
         kept = slice(len(self._copies))
         influences = np.array([each.take(kept).influences(metric) for each in self.blocks(name, arm, seeds)])
-        widening = FOLD_WIDENING if self.description["data"].get("folds") else 1
-        return widening * text_deviations(influences, self._copies, self.scored_texts)
+        return self.widening * text_deviations(influences, self._copies, self.scored_texts)
 
     def gain_deviations(self, name: str, metric: str, seeds: Iterable[int]) -> np.ndarray | None:
         seeds = list(seeds)

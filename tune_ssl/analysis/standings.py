@@ -1,6 +1,7 @@
 """A study's configurations side by side, and where it stands."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,10 @@ import pandas as pd
 from tune_ssl.analysis.scored import gains
 from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import SCORES, STATUSES
+from tune_ssl.wording import count, duration
+
+RUNNING, FINISHED, STOPPED, DEAD = "running", "finished", "stopped", "dead"
+UNFINISHED = STOPPED, DEAD
 
 
 @once_a_study
@@ -31,6 +36,26 @@ def standings(study: Results) -> pd.DataFrame:
     return table.sort_values(ranked_by(study), ascending=ranked_by(study) == "ssl_loss", kind="stable")
 
 
+def state_of(running: bool, progress: Mapping[str, Any]) -> str:
+    """A search that ends in order says so in its last progress, and one that was killed could not."""
+    if running:
+        return RUNNING
+    if progress.get("trials", 0) <= progress.get("finished", 0):
+        return FINISHED
+    return STOPPED if progress.get("ended", True) else DEAD
+
+
+def state_text(state: str, progress: Mapping[str, Any]) -> str:
+    done = f"{progress.get('finished', 0):,} of {count(progress.get('trials', 0), 'trial')}"
+    if state == RUNNING and progress.get("ended", True):
+        return "A search is starting or ending, or its winners are being confirmed."
+    if state == RUNNING:
+        waiting = "".join(f" {line.rstrip('.')}." for line in progress["waiting"])
+        return f"The search is running: {done} done, about {duration(progress['seconds_left'])} left.{waiting}"
+    how = {STOPPED: "was stopped", DEAD: "died"}.get(state)
+    return f"The search {how} after {done}. Its command goes on from there." if how else ""
+
+
 def status_of(study: Results) -> dict[str, Any]:
     """Progress and the best so far, as plain JSON values."""
     running, progress, counts = study.running, study.progress, study.trials.status.value_counts()
@@ -40,6 +65,7 @@ def status_of(study: Results) -> dict[str, Any]:
         "data": study.description["data"]["name"],
         "quick": study.description["quick"],
         "running": running,
+        "state": state_of(running, progress),
         "trials": len(study.trials),
         **{status: int(counts.get(status, 0)) for status in STATUSES},
         "remaining": progress.get("trials", 0) - progress.get("finished", 0),

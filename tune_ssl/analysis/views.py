@@ -7,7 +7,7 @@ import pandas as pd
 
 from tune_ssl.analysis.arms import arm_scores, labels_within
 from tune_ssl.analysis.comparisons import by_seed_over_one_baseline
-from tune_ssl.analysis.labels import as_text, in_words, settings_by_configuration, variant_names
+from tune_ssl.analysis.labels import as_text, configuration_names, in_words, settings_by_configuration, variant_names
 from tune_ssl.analysis.scored import gains
 from tune_ssl.analysis.standings import completed, ranked_by
 from tune_ssl.spec.settings import Settings
@@ -117,11 +117,12 @@ def best_so_far(study: Results) -> pd.DataFrame:
         model=("model", "first"), training_seconds=("training_seconds", "last"), value=(objective, "mean")
     )
     table, sign = table.sort_values("training_seconds"), -1 if objective == "ssl_loss" else 1
-    return table.assign(best=sign * np.maximum.accumulate(sign * table.value))
+    return table.assign(configuration=configuration_names(study), best=sign * np.maximum.accumulate(sign * table.value))
 
 
 def by_pretraining_length(study: Results) -> pd.DataFrame:
     """The mean gain of each configuration at each of ASHA's rungs that it reached."""
     rungs = study.rungs.assign(gain=gains(study.rungs, study.metric)).dropna(subset="gain")
     table = rungs.groupby(["configuration_id", "pretrain_epochs"], as_index=False).gain.mean()
-    return table.join(settings_by_configuration(study).model, on="configuration_id")
+    named = settings_by_configuration(study)[["model"]].assign(configuration=configuration_names(study))
+    return table.join(named, on="configuration_id")

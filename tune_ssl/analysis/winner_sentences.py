@@ -8,7 +8,7 @@ from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.arms import alike, arm_scores, conditions, labels_within
 from tune_ssl.analysis.confirmation import BEST, Confirmation
 from tune_ssl.analysis.labels import baseline_in_words, method_name, pretrained, settings_by_configuration
-from tune_ssl.analysis.verdicts import CANT_TELL, MIXED, counterpart, verdict
+from tune_ssl.analysis.verdicts import CANT_TELL, MIXED, counterpart
 from tune_ssl.analysis.winners import Winner, gap
 from tune_ssl.scoring.intervals import Estimate
 from tune_ssl.storage.schema import ARMS, REFERENCE
@@ -109,8 +109,7 @@ def confirmation_sentence(study: Analysis) -> str:
         return "On every new seed, one of the two winners diverged."
     gaps = {each: found.gap("ssl", "supervised", each) for each in (metric, counterpart(metric))}
     gains = {each: noise.around(value) for each, (value, noise) in gaps.items()}
-    gain = gains[metric]
-    judged = str(verdict(metric, gain.value, gain.low > 0 or gain.high < 0, *gaps[counterpart(metric)]))
+    judged, gain = found.verdict()
     method, baseline = method_name(study, [found.winners["ssl"].id]), found.winners["ssl"].condition.baseline
     said = {CANT_TELL: "the arms can't be told apart", MIXED: f"{method} {disagreement(metric, gain.value)}"}
     answer = said.get(judged, f"{method} {judged}") if len(found.seeds) > 1 else "there can be no verdict"
@@ -119,9 +118,8 @@ def confirmation_sentence(study: Analysis) -> str:
         f"{score_text(each, *found.score('ssl', each))}, a gain of {gain_text(each, *gains[each])}"
         for each in gains
     )
-    texts = f"{found.texts:,} test texts" if found.split == "test" else f"the same {found.texts:,} validation texts"
     sentences = [
-        f"On {count(len(found.seeds), 'new seed')} and {texts}, {answer}, against {baseline_in_words(baseline)}.",
+        f"On {found.in_words}, {answer}, against {baseline_in_words(baseline)}.",
         *(f"The {each}." for each in changes),
     ]
     if best := found.winners.get(BEST):

@@ -26,6 +26,7 @@ from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.inference.model import Model
 from tune_ssl.inference.trained import TrainedArm, arm_alone
+from tune_ssl.reporting.terminal.results import print_next_steps
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.scoring.predictions import Predictions
 from tune_ssl.spec.axis import parse_count
@@ -109,6 +110,7 @@ def confirm(
         scorer.save(rows)
     confirmed = Study.open(source.location)
     out.print(printable(f"{confirmation_sentence(confirmed)} ({confirmed.caption})\nReport: {report(confirmed)}"))
+    print_next_steps(out, confirmed)
     return confirmed
 
 

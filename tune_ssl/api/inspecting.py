@@ -11,12 +11,13 @@ from tune_ssl.corpus.pretext_text import TooLittleText
 from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.corpus.summary import summarize
 from tune_ssl.errors import InputError, unknown
+from tune_ssl.paths import studies_root
 from tune_ssl.spec.settings import Settings, parse_value
 from tune_ssl.spec.space_files import built_in_spaces, load_space
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.conflicts import conflict
 from tune_ssl.tuning.fitting import within_the_text
-from tune_ssl.tuning.request import CACHE_NAME, studies_root
+from tune_ssl.tuning.request import CACHE_NAME
 
 
 def data(data: str | Path | None = None, *, set: Mapping[str, Any] | None = None, **options: Any) -> dict[str, Any]:

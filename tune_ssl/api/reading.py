@@ -6,9 +6,10 @@ from typing import Any
 
 from tune_ssl.analysis.standings import status_of
 from tune_ssl.errors import InputError
-from tune_ssl.paths import StoragePath
+from tune_ssl.paths import StoragePath, studies_root
 from tune_ssl.storage.schema import COMPARISON_FILE, REPORT_FILE
 from tune_ssl.study import Study
+from tune_ssl.wording import printable
 
 
 def report(study: str | Path | Study, *others: str | Path | Study, output: str | Path | None = None) -> Path | str:
@@ -21,6 +22,18 @@ def report(study: str | Path | Study, *others: str | Path | Study, output: str |
         raise InputError(f"--output takes the name of an HTML file, such as report.html, not '{output}'.")
     path.write(render(studies).encode())
     return Path(str(path)) if path.local and "://" not in str(path) else str(path)
+
+
+def dashboard(folder: str | Path | None = None, *, port: int = 8266) -> None:
+    """Serve a folder or URI of studies to this machine's browsers, until interrupted."""
+    from tune_ssl.reporting.dashboard.server import serve
+
+    root = StoragePath.of(folder) if folder else studies_root()
+    if folder and root.local and not root.local.is_dir():
+        raise InputError(f"{root} is not a folder. Give the one that holds your studies.")
+    serve(
+        root, port, lambda url: print(printable(f"The studies in {root} are at {url}. Ctrl-C ends this."), flush=True)
+    )
 
 
 def report_values(study: Study) -> dict[str, Any]:
@@ -44,4 +57,4 @@ def report_values(study: Study) -> dict[str, Any]:
         name: json.loads(table.reset_index(drop=not table.index.name).to_json(orient="records", double_precision=15))
         for name, table in tables.items()
     }
-    return status_of(study) | {"findings": study.findings} | records
+    return status_of(study) | {"answer": study.answer, "findings": study.findings} | records

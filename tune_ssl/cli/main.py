@@ -110,7 +110,7 @@ def report(
 ) -> None:
     from tune_ssl.api.reading import report_values
     from tune_ssl.reporting.terminal.console import console
-    from tune_ssl.reporting.terminal.results import print_findings
+    from tune_ssl.reporting.terminal.results import print_answer, print_findings
 
     opened = [tune_ssl.Study.open(study) for study in studies]
     page = tune_ssl.report(*opened, output=output)
@@ -121,7 +121,18 @@ def report(
     out = console(sys.stdout)
     for study in opened:
         print_findings(out, study)
+        print_answer(out, study)
+        out.print()
     out.print(printable(f"Report: {page}"))
+
+
+@app.command(help="Show the studies of a folder in a browser, live.")
+@taking({"port": option(int, "N", "On this machine's loopback. By default 8266; 0 takes any that is free.")})
+def dashboard(
+    folder: Annotated[str | None, Argument(metavar="FOLDER|URI", help="By default studies.")] = None, **options: Any
+) -> None:
+    with contextlib.suppress(KeyboardInterrupt):
+        tune_ssl.dashboard(folder, **options)
 
 
 @app.command(help="Rerun the winners on new seeds, and score the test split.")

@@ -12,12 +12,12 @@ from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
 from tune_ssl.imported.checkpoint import checkpoint_files, locate
 from tune_ssl.imported.parts import Imports
-from tune_ssl.paths import local_path, without_secrets
+from tune_ssl.paths import STUDIES_VARIABLE, local_path, without_secrets
 from tune_ssl.spec.settings import is_import_path
 from tune_ssl.spec.space import Space
 from tune_ssl.spec.space_files import built_in_spaces, find_space
 from tune_ssl.tables.files import visible_files
-from tune_ssl.tuning.request import STUDIES_VARIABLE, Request
+from tune_ssl.tuning.request import Request
 
 MAX_SHIPPED_BYTES = 500 * 2**20
 """Ray takes no larger package."""

@@ -5,6 +5,7 @@ training, or for its own epoch. One thread takes turns among the arms, and the e
 """
 
 import contextlib
+import math
 import time
 import traceback
 from collections.abc import Callable, Collection, Generator, Iterator, Mapping
@@ -32,6 +33,7 @@ from tune_ssl.training.loop import Training, of_all_folds, of_one_fold
 PROGRESS_SECONDS = 0.5
 RETRY_SECONDS = 0.05
 CHECKPOINT_SECONDS = 120
+CURVE_POINTS = 50
 
 
 class TrialRunner:
@@ -222,7 +224,8 @@ class TrialRunner:
             for epoch in [len(training.history.epochs) + 1]
         ]
         share = done / (done + left) if done else 0.0
-        return {"stages": stages, "share_done": share, "is_blocked": self._is_blocked and not stages}
+        curves = [_thinned(training.history) for training in self._training.values()]
+        return {"stages": stages, "curves": curves, "share_done": share, "is_blocked": self._is_blocked and not stages}
 
 
 def _advance(arm: Generator[None, None, Any], trial: TrialResult) -> bool:
@@ -240,6 +243,12 @@ def _advance(arm: Generator[None, None, Any], trial: TrialResult) -> bool:
         if torch.cuda.is_initialized() and not trial.out_of_memory:
             torch.cuda.synchronize()  # Some errors ruin the process for good. This raises then, and Tune replaces it.
     return False
+
+
+def _thinned(history: History) -> list[tuple[int, float]]:
+    """Some epochs and their validation losses, the latest among them."""
+    points = [(number, round(each.validation_loss, 4)) for number, each in enumerate(history.epochs, start=1)]
+    return [point for point in points[:: -(len(points) // CURVE_POINTS + 1)][::-1] if math.isfinite(point[1])]
 
 
 def _hands_on(artifacts: Collection[str]) -> bool:

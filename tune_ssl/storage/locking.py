@@ -15,6 +15,8 @@ from tune_ssl.storage.schema import LOCK_FILE, PREDICTIONS_FOLDER
 RENEWAL_SECONDS = 3.0
 MISSED_RENEWALS = 5
 """A lease that stays unchanged through this many renewals belongs to a writer that died."""
+_looking = threading.Lock()
+"""Looking takes the lock for an instant, which another thread that looks would take for a search."""
 
 
 def is_locked(study: StoragePath) -> bool:
@@ -25,7 +27,7 @@ def is_locked(study: StoragePath) -> bool:
         # Generous, as two machines' clocks are compared. A writer goes by whether the lease changes.
         return time.time() - lock.info().mtime.timestamp() < 4 * MISSED_RENEWALS * RENEWAL_SECONDS
     try:
-        with FileLock(lock.local, timeout=0):
+        with _looking, FileLock(lock.local, timeout=0):
             return False
     except Timeout:
         return True

@@ -100,11 +100,7 @@ class Results:
     @property
     def progress(self) -> dict[str, Any]:
         """The last progress that the latest search saved."""
-        try:
-            progress = json.loads((self.location / schema.PROGRESS_FILE).read() or "{}")
-        except ValueError:
-            return {}
-        return progress if isinstance(progress, dict) else {}
+        return read_progress(self.location)
 
     @cached_property
     def reference_candidates(self) -> pd.DataFrame:
@@ -171,6 +167,14 @@ def best_first(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
 def caption(data: str, quick: bool) -> str:
     """What every output says about where its numbers come from."""
     return f"data: {data}" + ("; quick: small models, few epochs" if quick else "")
+
+
+def read_progress(study: StoragePath) -> dict[str, Any]:
+    try:
+        progress = json.loads((study / schema.PROGRESS_FILE).read() or "{}")
+    except ValueError:
+        return {}
+    return progress if isinstance(progress, dict) else {}
 
 
 def _read_description(study: StoragePath) -> dict[str, Any]:

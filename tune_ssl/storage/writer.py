@@ -11,6 +11,7 @@ import yaml
 
 from tune_ssl.errors import InputError
 from tune_ssl.paths import StoragePath
+from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.storage import schema
 from tune_ssl.storage.predictions import PredictionFiles, file_of, texts_to_keep
 from tune_ssl.storage.reader import Results
@@ -97,6 +98,7 @@ class StudyWriter:
         }
         self._unwritten: dict[str, Rows] = {}
         self._journal = b""
+        self._best = _best_arm(self._tables["trials"], description.get("metric", "loss"))
         self._next_write = 0.0
         earlier = existing.description["commands"] if existing and len(existing.trials) else []
         commands = list(dict.fromkeys([*earlier, *description["commands"]]))
@@ -144,7 +146,7 @@ class StudyWriter:
             self._journal = journal
         if self._unwritten:
             self._write_tables()
-        (self.folder / schema.PROGRESS_FILE).write(json.dumps({**self._marks, **progress}).encode())
+        (self.folder / schema.PROGRESS_FILE).write(json.dumps({**self._marks, "best": self._best, **progress}).encode())
         self._next_write = started + max(1.0, (time.monotonic() - started) / WRITING_SHARE)
 
     def _write_predictions(self) -> None:
@@ -165,3 +167,12 @@ class StudyWriter:
             write_table(self.folder, name, table, self.description)
             self._tables[name] = table
         self._unwritten.clear()
+        self._best = _best_arm(self._tables["trials"], self.description.get("metric", "loss"))
+
+
+def _best_arm(trials: pd.DataFrame, metric: str) -> dict[str, Any] | None:
+    """The best mean over seeds, for a list of studies that opens none of them."""
+    means = trials.groupby(["model", "configuration_id"])[[f"{arm}_{metric}" for arm in schema.ARMS]].mean()
+    if (signed := (METRIC_SIGNS[metric] * means).max(axis=1).dropna()).empty:
+        return None
+    return {"metric": metric, "score": METRIC_SIGNS[metric] * signed.max(), "model": signed.idxmax()[0]}

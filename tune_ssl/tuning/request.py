@@ -1,6 +1,5 @@
 """What a user asks of a search, checked and resolved before anything starts."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from typing import Any
 from tune_ssl.corpus.options import DataOptions, several
 from tune_ssl.errors import InputError, unknown
 from tune_ssl.hashing import digest
-from tune_ssl.paths import StoragePath, is_path, local_path, without_secrets
+from tune_ssl.paths import StoragePath, is_path, local_path, studies_root, without_secrets
 from tune_ssl.scoring.metrics import METRIC_SIGNS
 from tune_ssl.spec.axis import Axis, parse_axis, parse_count
 from tune_ssl.spec.catalog import PRESETS
@@ -20,7 +19,6 @@ from tune_ssl.spec.space import ALGORITHMS, MAX_TRIALS, Space
 from tune_ssl.spec.space_files import MAX_SEEDS, built_in_spaces, load_space
 from tune_ssl.storage.schema import OBJECT_IN_MEMORY, OBJECTIVES, SPACE_IN_MEMORY
 
-STUDIES_VARIABLE = "TUNE_SSL_STUDIES"
 CACHE_NAME = ".cache"
 DEVICES = ("auto", "cpu", "cuda")
 PRECISIONS = ("auto", "fp32", "bf16")
@@ -186,10 +184,6 @@ class Request:
 
     def command(self) -> str:
         return shlex.join(["tune-ssl", *self.words()])
-
-
-def studies_root() -> StoragePath:
-    return StoragePath.of(os.environ.get(STUDIES_VARIABLE) or "studies")
 
 
 def _flag(name: str) -> str:

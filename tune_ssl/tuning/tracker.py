@@ -1,5 +1,6 @@
 """The Tune callback that follows each running group, and turns its results into the study's rows and progress."""
 
+import itertools
 import logging
 import math
 import statistics
@@ -27,6 +28,7 @@ from tune_ssl.wording import count
 
 MAX_LISTED = 4
 """Of more varied settings, a label names only those that lack their default."""
+MOST_CURVES = 8
 PLACEMENT_SECONDS = 10
 """A worker takes less than this to start."""
 
@@ -144,7 +146,7 @@ class Tracker(tune.Callback, tune.Stopper):
             self._without_worker_since.clear()
             if self.searcher.is_exhausted and not (self.running or self.to_retry):  # A searcher may end early.
                 self._total_trials = self._finished
-        self._show(progress := self._overall_progress())
+        self._show(progress := self._overall_progress() | {"ended": final})
         if final or self._writer.due:
             self._writer.save(progress, self.searcher.journal)
 
@@ -200,6 +202,11 @@ class Tracker(tune.Callback, tune.Stopper):
             )
         if blocked := sum(each["is_blocked"] for _, each in groups):
             waiting.append(f"{count(blocked, 'configuration')} waiting for a stage that another is training")
+        curves = (
+            (f"{self._label(group.settings)} seed={stage['seed']}: {stage['stage']}", curve)
+            for group, each in groups
+            for stage, curve in zip(each["stages"], each.get("curves", ()), strict=False)
+        )
         return {
             "trials": self._total_trials,
             "finished": self._finished,
@@ -210,6 +217,7 @@ class Tracker(tune.Callback, tune.Stopper):
                 for stage in each["stages"]
             ],
             "waiting": waiting,
+            "curves": dict(itertools.islice(curves, MOST_CURVES)),
         }
 
     def _label(self, settings: Settings) -> str:

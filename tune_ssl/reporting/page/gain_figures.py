@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import plotly.graph_objects as go
 
 from tune_ssl.analysis.labels import as_text, in_words
 from tune_ssl.reporting.page.style import (
+    ARM_COLOURS,
     DIVERGING,
     GAIN,
     INK,
@@ -17,9 +19,11 @@ from tune_ssl.reporting.page.style import (
     literal,
     new_figure,
     spans_decades,
+    tick_format,
     whiskers,
 )
-from tune_ssl.wording import metric_name
+from tune_ssl.scoring.intervals import Estimate
+from tune_ssl.wording import metric_name, score_text
 
 MAX_LABEL_LINES = 36
 CONTOUR_POINTS = 40
@@ -27,6 +31,28 @@ CONTOUR_POINTS = 40
 
 def _wrapped(texts: pd.Series, width: int = 26) -> list[str]:
     return ["<br>".join(map(literal, textwrap.wrap(text, width, break_long_words=False))) for text in texts]
+
+
+def answer(scores: Mapping[str, Estimate], metric: str) -> go.Figure:
+    title = metric_name(metric) + ", with 95% intervals" * any(np.isfinite(each.low) for each in scores.values())
+    side = "lower" if metric == "loss" else "higher"
+    figure = new_figure(title, f"{side} is better", "", 100 + 50 * len(scores), showlegend=False)
+    for name, (value, low, high) in scores.items():
+        shade = INK if name == "TF-IDF" else ARM_COLOURS["supervised" if name.startswith("Without") else "ssl"]
+        figure.add_scatter(
+            x=[value],
+            y=[name],
+            error_x=whiskers(*(pd.Series([each]) for each in (value, low, high))) | {"thickness": 2.5, "color": shade},
+            text=[score_text(metric, value)],
+            textposition="top center",
+            mode="markers+text",
+            marker={"color": shade, "size": 11},
+            hovertext=[score_text(metric, value, low, high)],
+            hoverinfo="text",
+            cliponaxis=False,
+        )
+    figure.update_yaxes(range=[len(scores) - 0.6, -0.7], showgrid=False)
+    return figure.update_xaxes(tickformat=tick_format(metric))
 
 
 def intervals(compared: pd.DataFrame, metric: str) -> go.Figure:
@@ -50,7 +76,7 @@ def intervals(compared: pd.DataFrame, metric: str) -> go.Figure:
             error_x=gain_whiskers(rows),
             mode="markers",
             marker_size=8,
-            text=rows.verdict,
+            text=rows.verdict + "<br>" + rows.configuration.map(literal),
             hovertemplate="%{x:+.4f}: %{text}",
             **trace,
         )
@@ -60,7 +86,7 @@ def intervals(compared: pd.DataFrame, metric: str) -> go.Figure:
 def both_arms(compared: pd.DataFrame, references: pd.DataFrame, metric: str) -> go.Figure:
     reference, name = references[metric].dropna().tolist() if len(references) == 1 else [], metric_name(metric)
     side = "Below" if metric == "loss" else "Above"
-    figure = new_figure(f"{side} the diagonal, pretraining helped", f"supervised {name}", f"{name} with pretraining")
+    figure = new_figure(f"{side} the diagonal, unlabeled text helped", f"supervised {name}", f"SSL {name}")
     both = [*compared[f"supervised_{metric}"], *compared[f"ssl_{metric}"], *reference]
     ends = [min(both), max(both)]
     figure.add_scatter(
@@ -123,8 +149,8 @@ def label_worth(view: pd.DataFrame) -> go.Figure:
     )
     figure.update_xaxes(type="log", tickvals=view.labels_per_class.tolist()[:12])
     lines = {
-        "ssl": ("pretrained", "#542788", "solid"),
-        "supervised": ("supervised", "#b35806", "dash"),
+        "ssl": ("SSL", ARM_COLOURS["ssl"], "solid"),
+        "supervised": ("supervised", ARM_COLOURS["supervised"], "dash"),
         "reference": ("TF-IDF", INK, "dot"),
     }
     for column, (name, colour, dash) in lines.items():

@@ -1,11 +1,17 @@
 """The figures that suit a study, chosen by what it varied."""
 
+from collections.abc import Iterator
+
 import plotly.graph_objects as go
 
 from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.arms import arm_costs
+from tune_ssl.analysis.comparisons import by_seed_over_one_baseline
+from tune_ssl.analysis.importance import MIN_SAMPLED
 from tune_ssl.analysis.standings import ranked_by
 from tune_ssl.errors import InputError
 from tune_ssl.reporting.page import gain_figures, search_figures
+from tune_ssl.reporting.page.search_figures import STAGE_LINES
 from tune_ssl.reporting.page.style import by_model
 from tune_ssl.storage.schema import STAGES
 
@@ -18,6 +24,8 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
         drawn["losses"] = gain_figures.both_arms(compared, study.reference, study.metric)
     if len(study.calibration):
         drawn["calibration"] = search_figures.calibration(study.calibration)
+    if len(compared) > 1:
+        drawn["cost"] = search_figures.against_time(arm_costs(study), study.metric)
     if "spread" in views:
         drawn["spread"] = gain_figures.boxes(views["spread"])
     drawn |= {name: gain_figures.lines(view) for name, view in views.items() if name.startswith("along_")}
@@ -26,7 +34,7 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
     if "flips" in views:
         for number, (title, flips) in enumerate(views["flips"].groupby("base", sort=False), start=1):
             drawn[f"flips_{number}"] = gain_figures.bars(str(title), flips)
-    if len(study.importance):
+    if len(study.importance) > 1:
         drawn["importance"] = gain_figures.importance(study.importance)
     if len(compared) > 2:
         drawn["best_so_far"] = search_figures.best_so_far(views["best_so_far"], ranked_by(study))
@@ -42,13 +50,24 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
     return drawn
 
 
+def missing(study: Analysis) -> Iterator[str]:
+    """Why figures that a reader would look for are not there."""
+    if len(study.varied) > 1 and study.importance.empty:
+        yield (
+            f"No figure shows which settings matter: that needs a grid, or {MIN_SAMPLED} configurations that completed "
+            f"with one baseline, and {len(by_seed_over_one_baseline(study))} did."
+        )
+    if not study.has_predictions:
+        yield "Calibration and the classes are missing, since a study from before release 0.4.0 has no predictions."
+
+
 def curves(study: Analysis, trial_id: str) -> dict[str, go.Figure]:
-    """One trial's training and validation loss, by stage."""
-    models = study.trials.model[study.trials.trial_id == trial_id]
-    if models.empty:
+    """One trial's training and validation loss: of both `arms` together, and by stage."""
+    if not (study.trials.trial_id == trial_id).any():
         raise InputError(
             f"{study.location} has no trial '{trial_id}'. The column trial_id of `Study.trials` lists them."
         )
     epochs = study.epochs[study.epochs.trial_id == trial_id]
     stages = [stage for stage in STAGES if stage != "self_training" or study.trials.self_training.any()]
-    return {stage: search_figures.curves(stage, epochs[epochs.stage == stage], models.iloc[0]) for stage in stages}
+    arms = search_figures.curves("Both arms", [stage for stage in stages if stage != "pretrain"], epochs)
+    return {"arms": arms} | {each: search_figures.curves(STAGE_LINES[each][0], [each], epochs) for each in stages}

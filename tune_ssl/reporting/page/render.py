@@ -1,84 +1,79 @@
-"""The report: one HTML file that holds its own scripts and data."""
+"""The report: one HTML file that holds its own scripts and data. The dashboard's pages are made the same way."""
 
 import base64
-import itertools
+import functools
 import json
 import math
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from tune_ssl.analysis.advice import searches
 from tune_ssl.analysis.analysis import Analysis
-from tune_ssl.analysis.arms import conditions
+from tune_ssl.analysis.answer import answer, classifier_to_use, next_steps, space_text
+from tune_ssl.analysis.between_studies import differences, which_is_better
 from tune_ssl.analysis.findings import findings
-from tune_ssl.analysis.labels import in_words, variant_names
-from tune_ssl.analysis.scored import gains
-from tune_ssl.reporting.page import gain_figures, gallery
+from tune_ssl.analysis.hypotheses import worth_showing
+from tune_ssl.analysis.labels import configuration_names, settings_by_configuration
+from tune_ssl.analysis.standings import RUNNING, state_of, state_text
+from tune_ssl.reporting.page import gain_figures, gallery, search_figures
 from tune_ssl.reporting.page.search_figures import CURVE_COLUMNS
-from tune_ssl.reporting.page.style import colour
-from tune_ssl.scoring.intervals import MAX_SEEDS_NEEDED, MAX_TEXTS_NEEDED
-from tune_ssl.storage.schema import STATUSES
-from tune_ssl.wording import metric_name
+from tune_ssl.reporting.page.tables import HIDDEN, as_table, study_tables
+from tune_ssl.storage.schema import STAGES, STATUSES
+from tune_ssl.wording import gain_text, metric_name
 
 _FOLDER = Path(__file__).parent
-_ARMS = {"supervised_": "Supervised", "ssl_": "SSL"}
-_FORMATS = {"loss": "loss", "accuracy": "percent", "macro_f1": "percent"}
-_PER_CLASS_COLUMNS = {
-    "label": ("Class", "text"),
-    "texts": ("Texts", "number"),
-    **{name: (name.capitalize(), "share") for name in ("precision", "recall")},
-    "f1": ("F1", "percent"),
-}
-_CONFUSION_COLUMNS = {
-    "label": ("Class", "text"),
-    "predicted": ("Taken for", "text"),
-    "texts": ("Texts", "number"),
-    "share": ("Share of the class", "percent"),
-}
-
-Columns = dict[str, tuple[str, str]]
-"""Each one's heading, and the format that the page's script shows it in. A `share` is shown with its interval."""
 
 
-def _score_columns(table: pd.DataFrame, prefixes: Mapping[str, str], metric: str) -> Columns:
-    """Those that the table has values for, with the study's metric first."""
-    columns = {}
-    for score, (prefix, word) in itertools.product(dict.fromkeys([metric, *_FORMATS]), prefixes.items()):
-        if (name := prefix + score) in table and table[name].notna().any():
-            heading, has_interval = f"{word} {metric_name(score)}".strip(), f"{name}_low" in table and score != "loss"
-            columns[name] = heading[0].upper() + heading[1:], "share" if has_interval else _FORMATS[score]
-    return columns
-
-
-def _gain_columns(metric: str) -> Columns:
-    form = "signed" if metric == "loss" else "points"
-    return {"gain": ("Gain", form), "gain_low": ("95% from", form), "gain_high": ("to", form)}
-
-
-def _needed(numbers: pd.Series, most: int) -> list[Any]:
-    return [None if math.isnan(each) else f"over {most:,}" if math.isinf(each) else int(each) for each in numbers]
-
-
-def render(studies: Sequence[Analysis]) -> str:
+@functools.cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER), autoescape=True, undefined=jinja2.StrictUndefined
     )
+    environment.policies["json.dumps_kwargs"] = {}  # A table's columns keep their order.
     environment.filters["signed"] = lambda number: "" if math.isnan(number) else f"{number:+.3f}"
+    environment.globals |= {"plotly": get_plotlyjs, "source": lambda name: Markup((_FOLDER / name).read_text("utf-8"))}
+    return environment
+
+
+def render(studies: Sequence[Analysis], live_version: str = "") -> str:
+    """With a `live_version`, the page asks the dashboard for news, and for itself again when that has changed."""
     names = distinct_names(studies)
-    return environment.get_template("report.html.jinja").render(
-        title=" and ".join(names),
-        overview=_overview(studies, names) if len(studies) > 1 else None,
-        studies=[_section(study, name) for study, name in zip(studies, names, strict=True)],
-        style=(_FOLDER / "report.css").read_text("utf-8"),
-        scripts=[get_plotlyjs(), (_FOLDER / "report.js").read_text("utf-8")],
+    return (
+        _templates()
+        .get_template("report.html.jinja")
+        .render(
+            title=" and ".join(names),
+            overview=_overview(names, studies) if len(studies) > 1 else None,
+            studies=[_section(study, name) for study, name in zip(studies, names, strict=True)],
+            live=live_version,
+            now=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        )
     )
+
+
+def render_list(root: str, rows: Sequence[Mapping[str, Any]]) -> str:
+    table = pd.DataFrame([{**row, "href": f"/study/{quote(row['name'], safe='')}"} for row in rows])
+    headings = {"trials": "Trials", "left": "Time left", "best": "Best so far", "model": "Its model", "data": "Data"}
+    columns = {"name": ("Study", "link"), "href": HIDDEN, "state": ("State", "verdict")}
+    columns |= {name: (heading, "text") for name, heading in headings.items()}
+    return _templates().get_template("list.html.jinja").render(root=root, studies=as_table(table, columns), live=True)
+
+
+def activity(running: bool, progress: Mapping[str, Any]) -> dict[str, Any]:
+    """What a page says at its top about a search that is not finished."""
+    state = state_of(running, progress)
+    drawn = {"running": search_figures.running(progress.get("curves", {}))} if state == RUNNING else {}
+    return {"state": state, "text": state_text(state, progress), "figures": _figures(drawn)}
 
 
 def distinct_names(studies: Sequence[Analysis]) -> list[str]:
@@ -86,95 +81,55 @@ def distinct_names(studies: Sequence[Analysis]) -> list[str]:
     return names if len(set(names)) == len(names) else [str(study.location) for study in studies]
 
 
-def _overview(studies: Sequence[Analysis], names: list[str]) -> dict[str, Any]:
-    rows = [
-        study.tuned_gain.assign(study=name, data=study.caption, metric=metric_name(study.metric))
-        for study, name in zip(studies, names, strict=True)
-    ]
-    tuned = pd.concat(rows, ignore_index=True)
-    grounds = {
-        (
-            *(study.description["data"]["fingerprints"].get(part, {}).get("hash") for part in ("train", "validation")),
-            study.metric,
-            *conditions(study).loc[study.tuned_gain.ssl_id[0]],
-        )
-        for study in studies
-        if len(study.tuned_gain)
-    }
-    columns = {"study": ("Study", "text"), "data": ("Source", "text"), "metric": ("Metric", "text")}
-    columns["baseline"] = ("Baseline", "text")
-    columns |= _gain_columns("loss") | {"gain": ("Tuned gain", "signed")} | _score_columns(tuned, _ARMS, "loss")
+def _overview(names: list[str], studies: Sequence[Analysis]) -> dict[str, Any]:
+    by_name, rows = dict(zip(names, studies, strict=True)), []
+    differing = differences(by_name)
+    for number, (name, study) in enumerate(zip(names, studies, strict=True), start=1):
+        rows.append({"study": name, "href": f"#study-{number}", "data": study.caption, "differs": differing.get(name)})
+        for tuned in study.tuned_gain.to_dict("records"):
+            shown = gain_text(study.metric, tuned["gain"], tuned["gain_low"], tuned["gain_high"])
+            rows[-1] |= tuned | {"winner": classifier_to_use(study), "shown": shown}
+    table = pd.DataFrame(rows)
+    headings = {"winner": "Its best classifier", "differs": "Where its best network differs", "shown": "Tuned gain"}
+    columns = {"study": ("Study", "link"), "href": HIDDEN} | {name: (text, "text") for name, text in headings.items()}
+    columns |= {"verdict": ("Verdict", "verdict"), "baseline": ("Baseline", "text"), "data": ("Source", "text")}
+    has_figure = "gain" in table and len({study.metric for study in studies}) == 1
     return {
-        "comparable": len(grounds) < 2,
-        "table": _table(tuned, columns),
-        "figures": _figures({"studies": gain_figures.between_studies(tuned)} if len(tuned) else {}),
+        "better": which_is_better(by_name),
+        "table": as_table(table, columns),
+        "figures": _figures(
+            {"studies": gain_figures.between_studies(table.dropna(subset="gain"))} if has_figure else {}
+        ),
     }
 
 
 def _section(study: Analysis, name: str) -> dict[str, Any]:
-    compared, metric = study.comparisons.join(study.cost.ratio), study.metric
-    compared["seeds_needed"] = _needed(compared.seeds_needed, MAX_SEEDS_NEEDED)
-    compared["texts_needed"] = _needed(compared.texts_needed, MAX_TEXTS_NEEDED)
-    comparison_columns = {
-        "configuration": ("Configuration", "text"),
-        "verdict": ("Verdict", "verdict"),
-        "baseline": ("Baseline", "text"),
-        **_gain_columns(metric),
-        **_score_columns(compared, _ARMS, metric),
-        "seeds": ("Seeds", "number"),
-        "seeds_needed": ("Seeds to settle", "number"),
-        **({"texts_needed": ("Texts to settle", "number")} if study.has_predictions else {}),
-        "ratio": ("Time ratio", "times"),
-    }
-    improving = study.still_improving.groupby("trial_id").stage.agg(", ".join)
-    trials = study.trials.assign(improving=study.trials.trial_id.map(improving), gain=gains(study.trials, metric))
-    trial_columns = {
-        "trial_id": ("Trial", "trial"),
-        **{
-            setting: (in_words(setting).capitalize(), "text" if trials[setting].dtype == "string" else "number")
-            for setting in dict.fromkeys(["model", *study.varied, "seed"])
-        },
-        "status": ("Status", "text"),
-        "gain": _gain_columns(metric)["gain"],
-        **_score_columns(trials, _ARMS, metric),
-        "improving": ("Still improving", "text"),
-        **({"error": ("Error", "text")} if trials.error.notna().any() else {}),
-    }
-    counts, splits = study.trials.status.value_counts(), {"validation_": "Validation", "test_": "Test"}
-    new_seeds = {"arm": ("Arm", "text"), "seed": ("Seed", "number"), **_score_columns(study.confirmed, splits, metric)}
-    winners = {"arm": ("Arm", "text"), "configuration": ("Configuration", "text")}
-    winners |= _score_columns(study.winners, {"": ""}, metric) | {"candidates": ("Picked from", "number")}
+    counts, said, has_winner = study.trials.status.value_counts(), answer(study), len(study.comparisons)
     return {
         "name": name,
         "caption": study.caption,
-        "counts": ", ".join(f"{counts.get(status, 0):,} {status}" for status in STATUSES),
+        "counts": ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if status in counts) or "none yet",
+        "activity": activity(study.running, study.progress),
+        "answer": said,
+        "picture": _figures({"answer": gain_figures.answer(said.scores, study.metric)} if said.scores else {}),
+        "winner": has_winner and classifier_to_use(study),
+        "winner_settings": has_winner and space_text(settings_by_configuration(study).loc[study.best_network.id]),
+        "next": next_steps(study),
         "findings": findings(study),
-        "comparisons": _table(compared, comparison_columns),
-        "confirmation": _table(study.confirmed, new_seeds),
-        "metric": metric_name(metric),
+        "metric": metric_name(study.metric),
         "counts_texts": study.has_predictions,
-        "winners": _table(study.winners, winners),
-        "per_class": _table(study.per_class, _PER_CLASS_COLUMNS),
-        "confusions": _table(study.confusions.round({"texts": 1}), _CONFUSION_COLUMNS),
-        "hypotheses": study.hypotheses.to_dict("records"),
+        "hypotheses": worth_showing(study, study.hypotheses).to_dict("index"),
         "figures": _figures(gallery.figures(study)),
+        "missing": list(gallery.missing(study)),
         "curves": _curves(study),
-        "trials": _table(trials, trial_columns),
         "searches": searches(study),
         "description": study.description,
+        **study_tables(study),
     }
 
 
 def _figures(figures: Mapping[str, go.Figure]) -> dict[str, Any]:
     return {name: json.loads(figure.to_json()) for name, figure in figures.items()}
-
-
-def _table(table: pd.DataFrame, columns: Columns) -> dict[str, Any]:
-    """A `share` is a list of its value and its interval's ends."""
-    cells = table.reindex(columns=list(columns))
-    for name in (name for name, (_, form) in columns.items() if form == "share" and len(table)):
-        cells[name] = table[[name, f"{name}_low", f"{name}_high"]].round(4).to_numpy().tolist()
-    return {"columns": list(columns.values()), "rows": json.loads(cells.to_json(orient="values", double_precision=12))}
 
 
 def _curves(study: Analysis) -> dict[str, Any] | None:
@@ -183,20 +138,14 @@ def _curves(study: Analysis) -> dict[str, Any] | None:
         return None
     first = study.trials[study.trials.trial_id.isin(study.epochs.trial_id.unique())]
     first = first.sort_values("ssl_loss", kind="stable")
-    names, epochs = variant_names(study), study.epochs
+    names, epochs = configuration_names(study), study.epochs[study.epochs.stage.isin(STAGES)]
     losses = epochs[list(CURVE_COLUMNS)].to_numpy().clip(-1e30, 1e30).astype("<f4")
     packed: dict[str, dict[str, str]] = {trial: {} for trial in first.trial_id}
     for (trial, stage), rows in epochs.groupby(["trial_id", "stage"]).indices.items():
         packed[trial][stage] = base64.b64encode(np.ascontiguousarray(losses[rows].T).tobytes()).decode()
     trials = [
-        {
-            "id": trial,
-            "label": f"{model} {names[configuration]} seed={seed}",
-            "colour": colour(model),
-            "stages": packed[trial],
-        }
-        for trial, configuration, model, seed in zip(
-            first.trial_id, first.configuration_id, first.model, first.seed, strict=True
-        )
+        {"id": trial, "label": f"{names[configuration]} seed={seed}", "stages": packed[trial]}
+        for trial, configuration, seed in zip(first.trial_id, first.configuration_id, first.seed, strict=True)
     ]
-    return {"figures": _figures(gallery.curves(study, first.trial_id.iloc[0])), "trials": trials}
+    drawn = gallery.curves(study, first.trial_id.iloc[0])
+    return {"figures": _figures({name: drawn[name] for name in ("arms", "pretrain")}), "trials": trials}

@@ -1,5 +1,7 @@
 """Figures of how a search and its training went."""
 
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,26 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from tune_ssl.analysis.labels import as_text, in_words
-from tune_ssl.reporting.page.style import GAIN, INK, by_model, colour, literal, new_figure, spans_decades, whiskers
+from tune_ssl.reporting.page.style import (
+    ARM_COLOURS,
+    GAIN,
+    INK,
+    PALETTE,
+    by_model,
+    literal,
+    new_figure,
+    spans_decades,
+    tick_format,
+    whiskers,
+)
+from tune_ssl.wording import metric_name
 
 CURVE_COLUMNS = {"train_loss": ("training", "dot"), "validation_loss": ("validation", "solid")}
-STAGE_TITLES = {
-    "supervised": "Supervised",
-    "pretrain": "Pretraining",
-    "finetune": "Fine-tuning",
-    "self_training": "Self-training",
+STAGE_LINES = {
+    "supervised": ("supervised", ARM_COLOURS["supervised"]),
+    "pretrain": ("pretraining", INK),
+    "finetune": ("SSL", ARM_COLOURS["ssl"]),
+    "self_training": ("self-training", "#009E73"),
 }
 
 
@@ -90,7 +104,7 @@ def best_so_far(view: pd.DataFrame, objective: str) -> go.Figure:
         x=view.time, y=view.best, mode="lines", line={"color": INK, "shape": "hv", "width": 1.5}, name="best"
     )
     for rows, trace in by_model(view):
-        figure.add_scatter(x=rows.time, y=rows.value, mode="markers", **trace)
+        figure.add_scatter(x=rows.time, y=rows.value, text=rows.configuration.map(literal), mode="markers", **trace)
     return figure
 
 
@@ -99,8 +113,12 @@ def rungs(view: pd.DataFrame) -> go.Figure:
     figure.update_xaxes(type="log", tickvals=sorted(set(view.pretrain_epochs))[:12])
     for rows, trace in by_model(view):
         each = rows.groupby("configuration_id")
-        x, y = (_joined(each[name].agg(list).to_numpy()) for name in ("pretrain_epochs", "gain"))
-        figure.add_scatter(x=x, y=y, mode="lines+markers", line_width=1, opacity=0.75, **trace)
+        x, y, names = (
+            _joined(each[name].agg(list).to_numpy()) for name in ("pretrain_epochs", "gain", "configuration")
+        )
+        figure.add_scatter(
+            x=x, y=y, text=list(map(literal, names)), mode="lines+markers", line_width=1, opacity=0.75, **trace
+        )
     return figure
 
 
@@ -113,12 +131,38 @@ def calibration(bins: pd.DataFrame) -> go.Figure:
     return figure.update_layout(xaxis=share, yaxis=share)
 
 
-def curves(stage: str, epochs: pd.DataFrame, model: str) -> go.Figure:
-    """`epochs` are one trial's rows of this stage."""
-    figure = new_figure(STAGE_TITLES[stage], "epoch", "loss", 300)
-    for column, (name, dash) in CURVE_COLUMNS.items():
-        line = {"color": colour(model), "dash": dash}
+def curves(title: str, stages: Sequence[str], epochs: pd.DataFrame) -> go.Figure:
+    """`epochs` are one trial's rows. Self-training goes on where the fine-tune ends."""
+    figure = new_figure(title, "epoch", "loss", 360)
+    for stage, (half, (column, (part, dash))) in itertools.product(stages, enumerate(CURVE_COLUMNS.items())):
+        name, shade = STAGE_LINES[stage]
         figure.add_scatter(
-            x0=1, dx=1, y=epochs[column].tolist(), name=name, mode="lines+markers", marker_size=3, line=line
+            x0=1 + (stage == "self_training" and len(stages) > 1) * int((epochs.stage == "finetune").sum()),
+            dx=1,
+            y=epochs[column][epochs.stage == stage].tolist(),
+            name=f"{name}, {part}",
+            meta=[stage, half],
+            mode="lines+markers",
+            marker_size=3,
+            line={"color": shade, "dash": dash},
         )
     return figure
+
+
+def running(curves: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
+    """For each stage's name, its epochs and their validation losses."""
+    figure = new_figure("Stages that are training", "epoch", "validation loss", 340, showlegend=True)
+    for (name, points), shade in zip(curves.items(), itertools.cycle(PALETTE)):
+        x, y = ([point[place] for point in points] for place in (0, 1))
+        figure.add_scatter(x=x, y=y, name=literal(name), mode="lines+markers", marker_size=4, line_color=shade)
+    return figure
+
+
+def against_time(costs: pd.DataFrame, metric: str) -> go.Figure:
+    figure = new_figure(f"{metric_name(metric)} against training time", "seconds of training", metric_name(metric))
+    for arm, rows in costs.groupby("arm"):
+        name, shade = STAGE_LINES["finetune" if arm == "ssl" else "supervised"]
+        text = rows.configuration.map(literal)
+        figure.add_scatter(x=rows.seconds, y=rows[metric], text=text, name=name, mode="markers", marker_color=shade)
+    is_log = spans_decades(costs.seconds)
+    return figure.update_layout(xaxis_type="log" if is_log else None, yaxis_tickformat=tick_format(metric))

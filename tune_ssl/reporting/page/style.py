@@ -10,11 +10,12 @@ import plotly.graph_objects as go
 from tune_ssl.spec.catalog import MODELS
 
 # Okabe and Ito's colours and two of Tol's, chosen to stay apart under the common forms of colour blindness.
-_PALETTE = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C7A00", "#882255", "#332288")
-_COLOURS = dict(zip(MODELS, itertools.cycle(_PALETTE)))
+PALETTE = ("#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C7A00", "#882255", "#332288")
+_COLOURS = dict(zip(MODELS, itertools.cycle(PALETTE)))
 INK, FAINT = "#1f2933", "#e4e7eb"
 DIVERGING = [[0, "#b35806"], [0.5, "#f7f7f7"], [1, "#542788"]]
-GAIN = "Gain from pretraining"
+ARM_COLOURS = {"ssl": "#542788", "supervised": "#b35806"}
+GAIN = "Gain from unlabeled text"
 
 _AXIS = {
     "gridcolor": FAINT,
@@ -27,6 +28,7 @@ _TEMPLATE = go.layout.Template(
     layout={
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "plot_bgcolor": "white",
+        "paper_bgcolor": "white",
         "margin": {"l": 10, "r": 16, "t": 40, "b": 10},
         "title": {"x": 0.01, "xref": "container", "y": 1, "yanchor": "top", "pad": {"t": 10}, "font": {"size": 14}},
         "legend": {
@@ -63,6 +65,10 @@ def by_model(table: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
     """Each model's rows in a fixed order, with the name and colour of their trace."""
     models = sorted(set(table.model), key=lambda model: ([*MODELS, model].index(model), model))
     return [(table[table.model == model], {"name": literal(model), "marker_color": colour(model)}) for model in models]
+
+
+def tick_format(metric: str) -> str | None:
+    return None if metric == "loss" else ".1~%"
 
 
 def whiskers(value: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, Any]:

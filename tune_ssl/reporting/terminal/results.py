@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -10,8 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 from tune_ssl.analysis.analysis import Analysis
+from tune_ssl.analysis.answer import answer, classifier_to_use, next_steps
 from tune_ssl.analysis.findings import findings
-from tune_ssl.analysis.hypotheses import NOT_TESTED
+from tune_ssl.analysis.hypotheses import worth_showing
 from tune_ssl.analysis.standings import ranked_by
 from tune_ssl.storage.schema import LOG_FILE, REPORT_FILE
 from tune_ssl.wording import metric_name, printable, score_text, with_interval
@@ -31,20 +33,36 @@ def print_results(out: Console, study: Analysis) -> None:
     for status, trials in study.trials.dropna(subset="error").groupby("status"):
         remedy = f" {study.location / LOG_FILE} has more, and the same command tries again." * (status == "failed")
         out.print(printable(f"The first {status} trial, {trials.trial_id.iloc[0]}: {trials.error.iloc[0]}{remedy}"))
-    out.print(printable(f"Results are in {study.location}: trials.parquet, epochs.parquet and {REPORT_FILE}."))
+    out.print(printable(f"Results are in {study.location}: trials.parquet, epochs.parquet and {REPORT_FILE}.\n"))
+    print_answer(out, study)
+
+
+def print_answer(out: Console, study: Analysis) -> None:
+    out.print(_filled(out, answer(study).sentence), style="bold")
+    if len(study.comparisons):
+        out.print(_filled(out, f"Use {classifier_to_use(study)}."))
+    print_next_steps(out, study)
+
+
+def print_next_steps(out: Console, study: Analysis) -> None:
+    for purpose, command in next_steps(study).items():
+        out.print(printable(f"{purpose}:\n    {command}"))
+
+
+def _filled(out: Console, text: str, **indents: Any) -> str:
+    return textwrap.fill(printable(text), min(out.width, 100) if out.is_terminal else 10**6, **indents)
 
 
 def print_findings(out: Console, study: Analysis) -> None:
     sentences = findings(study)
-    for number, row in study.hypotheses[study.hypotheses.verdict != NOT_TESTED].iterrows():
+    for number, row in worth_showing(study, study.hypotheses).iterrows():
         effect = with_interval(row.effect, row.low, row.high)
         sentences.append(f'Hypothesis {number}, "{row.hypothesis}": {row.verdict}, with an effect of {effect}.')
     out.print(printable(f"Findings of {study.location} ({study.caption})"))
     for sentence in sentences:
         # A command gets a line of its own, unbroken, so that it can be copied.
         text, *command = re.split(r" (?=tune-ssl search |tune_ssl\.search\()", printable(sentence), maxsplit=1)
-        width = min(out.width, 100) if out.is_terminal else 10**6
-        out.print(textwrap.fill(text, width, initial_indent="- ", subsequent_indent="  "))
+        out.print(_filled(out, text, initial_indent="- ", subsequent_indent="  "))
         if command:
             out.print(f"    {command[0]}")
     out.print()

@@ -1,0 +1,1 @@
+"""The studies of a folder, live in a browser."""
