@@ -1,6 +1,6 @@
 # A study service on AWS: a small head, and GPU workers that come and go with the work. docs/cluster.md is the guide.
-# Give each !CHANGE_ME line your own value, and delete the mark. While one is left, `ray up` stops before it starts.
-# Run `ray up cluster.yaml` from this folder.
+# `tune-ssl cluster setup` fills in each !CHANGE_ME line, but for those that you have given a value without the mark.
+# While one is left, `ray up` stops before it starts. Run both from this folder.
 cluster_name: tune-ssl
 auth_mode: token
 max_workers: 4
@@ -23,15 +23,15 @@ available_node_types:
     node_config:
       <<: &every_node
         KeyName: !CHANGE_ME tune-ssl
-        # Ubuntu 24.04 with NVIDIA's driver, such as AWS's Deep Learning Base GPU image.
+        # Ubuntu 24.04 with NVIDIA's driver 580 or later, which the pinned torch needs.
         ImageId: !CHANGE_ME ami-0123456789abcdef0
         SubnetIds: !CHANGE_ME [subnet-0123456789abcdef0]
-        # Your own group: all traffic between its members, and SSH from your address. Ray's would open SSH to the world.
+        # All traffic between its members, and SSH from your address. Ray's would open SSH to the world.
         SecurityGroupIds: !CHANGE_ME [sg-0123456789abcdef0]
         MetadataOptions: {HttpTokens: required}
         BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}]
       InstanceType: m5.xlarge
-      # With the policy in docs/cluster.md. Ray's own role would have full access to EC2 and S3. Workers get none.
+      # Ray's own role would have full access to EC2 and S3. Workers get none.
       IamInstanceProfile: !CHANGE_ME {Name: tune-ssl-head}
   gpu:
     min_workers: 0
@@ -43,12 +43,20 @@ available_node_types:
       # Spot workers are cheaper, and losing one costs its stages minutes:
       # InstanceMarketOptions: {MarketType: spot}
 
-file_mounts: {~/tune-ssl: .}
-rsync_exclude: [.git, .venv, studies]
-rsync_filter: [.gitignore]
+# Only what is installed, since Ray reads every file under these at each start.
+file_mounts:
+  ~/tune-ssl/tune_ssl: tune_ssl
+  ~/tune-ssl/search_spaces: search_spaces
+  ~/tune-ssl/pyproject.toml: pyproject.toml
+  ~/tune-ssl/constraints.txt: constraints.txt
+  ~/tune-ssl/README.md: README.md
+rsync_exclude: [__pycache__]
 
 setup_commands:
-  - test -x ~/venv/bin/pip || (sudo apt-get -o DPkg::Lock::Timeout=600 update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/venv)
+  # Updates at first boot hold apt's locks, and `apt-get update` doesn't wait for its own.
+  - >-
+    test -x ~/venv/bin/pip || (for try in $(seq 60); do sudo apt-get update && break; sleep 10; done;
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv && python3 -m venv ~/venv)
   - cd ~/tune-ssl && ~/venv/bin/pip install --constraint constraints.txt '.[cluster]'
   # Ray posts a record to its makers even with usage reports off, so that goes to a closed local port.
   # The memory settings are those that a private Ray gives its workers.

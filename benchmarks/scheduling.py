@@ -2,6 +2,7 @@
 
 python -m benchmarks.scheduling overhead   # seconds a trial, at 200 and 2,000 trials that take no time
 python -m benchmarks.scheduling slots      # the share of time that 4, 16 and 64 pretend GPUs are busy
+python -m benchmarks.scheduling store      # the same for 16, with a store that takes 2 s for each transfer of weights
 """
 
 import argparse
@@ -16,17 +17,21 @@ import numpy as np
 import tune_ssl
 from tune_ssl.cluster.resources import Cluster
 from tune_ssl.cluster.session import ray_session
+from tune_ssl.stages.cache import StageResult
+from tune_ssl.stages.stage import PREDICTIONS, WEIGHTS
 from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
+from tune_ssl.stages.write_behind import WriteBehind
 from tune_ssl.training.config import Epoch, History
+from tune_ssl.tuning.cache_actor import CacheActor
 from tune_ssl.tuning.trainable import GroupTrainable
 
 EPOCHS = 200
 ARMS = {"ssl": "finetune", "supervised": "supervised"}
-SLEEP_SECONDS = 10
+SLEEP_SECONDS, TRANSFER_SECONDS = 10, 2
 PROGRESS = {"stages": [], "share_done": 0.5, "is_blocked": False}
 
 
-def sleeping(seconds: float, log: Path, slots: int) -> type:
+def sleeping(seconds: float, log: Path, slots: int, stores: bool) -> type:
     class Sleeping(GroupTrainable):
         def events(self, assignment, cache):
             # Starting workers takes this machine's own cores, so the first trials wait until all are up.
@@ -35,24 +40,40 @@ def sleeping(seconds: float, log: Path, slots: int) -> type:
                 time.sleep(2)
                 yield PROGRESS
             began = time.time()
-            while (left := began + seconds - time.time()) > 0:
-                time.sleep(min(left, 0.5))
-                yield PROGRESS  # As often as a real trial reports.
+            writer = WriteBehind(cache)
+            for artifact in WEIGHTS, PREDICTIONS:
+                ended = time.time() + seconds / 2
+                while (left := ended - time.time()) > 0:
+                    time.sleep(min(left, 0.5))
+                    yield PROGRESS  # As often as a real trial reports.
+                if stores:
+                    writer.write(f"{self.trial_id}{artifact}", StageResult(History(), 0, {artifact: bytes(2**20)}))
             with log.open("a") as file:
-                print(began, time.time(), file=file)
+                print(time.time() - seconds if stores else began, time.time(), file=file)
+            writer.finish()
             history = History([Epoch(1.0, 1.0, 0.5)] * EPOCHS, seconds)
             yield TrialResult(0, FULL_LEVEL, dict.fromkeys(("supervised", "pretrain", "finetune"), history), ARMS)
 
     return Sleeping
 
 
-def run(trials: int, slots: int, seconds: float) -> np.ndarray:
+def slow_store() -> type:
+    class SlowStore(CacheActor):
+        def write(self, key: str, result: StageResult) -> None:
+            time.sleep(TRANSFER_SECONDS * (WEIGHTS in result.artifacts))
+            super().write(key, result)
+
+    return SlowStore
+
+
+def run(trials: int, slots: int, seconds: float, stores: bool = False) -> np.ndarray:
     """Each trial's beginning and end."""
     space = {"axes": {"lr": {"range": [0.001, 1], "points": trials}}, "fixed": {"pretext_size": 100}, "seeds": 1}
     with tempfile.TemporaryDirectory() as folder, ray_session(cpus=2, gpus=slots):
         log = Path(folder, "log")
         with (
-            mock.patch("tune_ssl.tuning.tuner.GroupTrainable", sleeping(seconds, log, slots)),
+            mock.patch("tune_ssl.tuning.tuner.GroupTrainable", sleeping(seconds, log, slots, stores)),
+            mock.patch("tune_ssl.tuning.cache_actor.CacheActor", slow_store()),
             mock.patch.object(Cluster, "local", lambda *_: Cluster(2, 2**36, slots, 2**36)),
         ):
             study = tune_ssl.search(space, data="demo", study=f"{folder}/study", gpus_per_trial=1, quiet=True)
@@ -67,9 +88,9 @@ def overhead() -> None:
         print(f"{trials:5} trials of {EPOCHS} epochs: {(ended.max() - began.min()) / trials:.3f} s a trial", flush=True)
 
 
-def slots() -> None:
-    for count in 4, 16, 64:
-        began, ended = run(count * 4, count, SLEEP_SECONDS).T
+def slots(counts: tuple[int, ...] = (4, 16, 64), stores: bool = False) -> None:
+    for count in counts:
+        began, ended = run(count * 4, count, SLEEP_SECONDS, stores).T
         # From when every slot has begun until the queue is empty.
         start, end = np.sort(began)[count - 1], began.max()
         busy = (ended.clip(start, end) - began.clip(start, end)).sum() / (count * (end - start))
@@ -81,5 +102,5 @@ def slots() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["overhead", "slots"])
-    {"overhead": overhead, "slots": slots}[parser.parse_args().what]()
+    parser.add_argument("what", choices=["overhead", "slots", "store"])
+    {"overhead": overhead, "slots": slots, "store": lambda: slots((16,), stores=True)}[parser.parse_args().what]()

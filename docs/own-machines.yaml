@@ -1,4 +1,5 @@
 # A study service on your own machines. Each needs SSH, rsync, and Python 3.11 or 3.12 with venv.
+# One with a GPU needs NVIDIA's driver 580 or later, for the pinned torch.
 # Give each !CHANGE_ME line your own value, and delete the mark. Then, from the checkout: ray up docs/own-machines.yaml
 # Ray's ports listen on every interface, behind its token. Keep these machines on a network that you trust.
 cluster_name: tune-ssl-lab
@@ -14,9 +15,14 @@ auth:
   # Ray copies this key to the head, so make one for the cluster alone.
   ssh_private_key: !CHANGE_ME ~/.ssh/tune-ssl
 
-file_mounts: {~/tune-ssl: .}
-rsync_exclude: [.git, .venv, studies]
-rsync_filter: [.gitignore]
+# Only what is installed, since Ray reads every file under these at each start.
+file_mounts:
+  ~/tune-ssl/tune_ssl: tune_ssl
+  ~/tune-ssl/search_spaces: search_spaces
+  ~/tune-ssl/pyproject.toml: pyproject.toml
+  ~/tune-ssl/constraints.txt: constraints.txt
+  ~/tune-ssl/README.md: README.md
+rsync_exclude: [__pycache__]
 
 setup_commands:
   - test -x ~/venv/bin/pip || python3 -m venv ~/venv

@@ -11,12 +11,13 @@ import pytest
 import yaml
 
 import tune_ssl
-from tests.helpers import SMALL, assert_same_results, wait_for
+from tests.helpers import SMALL, assert_same_results, wait_for, write_files
 from tests.launch_files import AWS, OWN_MACHINES, config_of, edited
 from tests.made_up import made_up_study, plausible
 from tests.without_ray import run_in_this_process
 from tune_ssl.cluster import ray_internals, session, survey
 from tune_ssl.errors import InputError, StorageError
+from tune_ssl.imported.checkpoint import locate
 from tune_ssl.paths import StoragePath, without_secrets
 from tune_ssl.service.copying import archive, unpack
 from tune_ssl.service.submitting import pack
@@ -131,6 +132,25 @@ def test_a_submitted_command_carries_its_files_and_keeps_text_as_text():
     expected = ["search", "--space", "space/mine.yaml", "--labeled", f"labeled/{hostile}.csv"]
     expected += shlex.split("--unlabeled unlabeled-1/texts --unlabeled owner/name --set lr=0.1,0.2 --study")
     assert words.splitlines() == [*expected, f"s3://b/s/{hostile}"] and study == hostile and not Path("gotcha").exists()
+
+
+def test_weights_outside_the_working_folder_travel_with_a_job_under_their_own_name(tmp_path, monkeypatch):
+    write_files({"far/v.txt": "rain 1 2", "here/x": "", "job/x": ""})
+    monkeypatch.chdir("here")
+    names = [str(tmp_path / "far/v.txt"), "../far/v.txt"]
+    pack(Request.of("lr_dropout", {"set": {"vectors": names}}), tmp_path / "job")
+    (tmp_path / "far/v.txt").unlink()
+    assert [locate(name, [tmp_path / "job"]).read_text() for name in names] == ["rain 1 2"] * 2
+
+
+def test_a_time_budget_ends_the_wait_for_a_first_worker(no_ray, monkeypatch, capsys):
+    monkeypatch.setattr("tune_ssl.tuning.search.connected_to_a_cluster", lambda _: True)
+    monkeypatch.setattr(survey, "_promised_workers", lambda: [{"GPU": 1}])
+    monkeypatch.setattr(survey, "_nodes", lambda *_: [])
+    monkeypatch.setattr("ray.remote", mock.MagicMock())
+    monkeypatch.setattr("ray.wait", lambda waiting, **_: ([], waiting))
+    study = tune_ssl.search({"fixed": SMALL, "seeds": 2}, data="demo", time_budget=1)
+    assert study.trials.empty and "ran out with 2 trials left" in capsys.readouterr().out
 
 
 def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp_path):

@@ -127,7 +127,7 @@ def test_a_missing_figure_says_why_and_a_pruned_trial_its_rung(opened):
         status=lambda each: "pruned" if ids.setdefault(each.configuration_id, len(ids)) > 3 else "completed",
     )
     page = opened(tune_ssl.report(study))
-    assert "10 configurations that completed with one baseline, and 4 did" in page.inner_text(".missing")
+    assert "that completed with one baseline, and the count here is 4" in page.inner_text(".missing")
     assert "not tested" not in page.inner_text("main")
     page.locator("[data-name=trials] input").fill("status=pruned rung=22")
     assert page.inner_text("[data-name=trials] output") == "24 of 24 rows"

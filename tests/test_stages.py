@@ -1,5 +1,6 @@
 import gc
 import os
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tune_ssl.spec.catalog import MODELS
 from tune_ssl.spec.settings import SETTING_NAMES
 from tune_ssl.stages import runner
 from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.kinds import Classification
 from tune_ssl.stages.trials import TrialGroup, TrialResult, rows_of
 from tune_ssl.training.config import Hardware
 
@@ -243,3 +245,21 @@ def test_a_finished_stage_lets_go_of_its_memory(dataset):
         assert not [each for each in gc.get_objects() if type(each) is runner.Training]
     finally:
         gc.enable()
+
+
+def test_training_goes_on_while_weights_are_written(dataset, monkeypatch):
+    write, has_gone_on, waited = StageCache.write, threading.Event(), []
+
+    def slow_write(cache, key, result):
+        waited.extend([has_gone_on.wait(20)] if "weights" in result.artifacts else [])
+        write(cache, key, result)
+
+    def noting(stage, *inputs, build=Classification.build_task):
+        if stage.name == "finetune":
+            has_gone_on.set()
+        return build(stage, *inputs)
+
+    monkeypatch.setattr(StageCache, "write", slow_write)
+    monkeypatch.setattr(Classification, "build_task", noting)
+    run_group(TINY, dataset, "cache")
+    assert waited == [True] and StageCache("cache").usage()["stages"] == 3

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tune_ssl.api.cloud import cluster_check, cluster_setup, cluster_teardown
     from tune_ssl.api.confirming import confirm
     from tune_ssl.api.evaluating import evaluate
     from tune_ssl.api.exporting import export
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __version__ = "0.4.0"
 
 _HOMES = {
+    "api.cloud": ("cluster_check", "cluster_setup", "cluster_teardown"),
     "api.confirming": ("confirm",),
     "api.evaluating": ("evaluate",),
     "api.exporting": ("export",),
@@ -47,8 +49,9 @@ _HOMES = {
 
 __all__ = [
     "Batch", "Brief", "Encoder", "InputError", "Pretext", "Scores", "Settings", "Shape", "StorageError", "Study",
-    "cache", "confirm", "dashboard", "data", "dropout", "evaluate", "export", "fetch", "load", "logs", "plan",
-    "predict", "report", "search", "spaces", "status", "stop", "studies", "submit",
+    "cache", "cluster_check", "cluster_setup", "cluster_teardown", "confirm", "dashboard", "data", "dropout",
+    "evaluate", "export", "fetch", "load", "logs", "plan", "predict", "report", "search", "spaces", "status", "stop",
+    "studies", "submit",
 ]  # fmt: skip
 
 

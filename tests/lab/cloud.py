@@ -7,33 +7,34 @@ import threading
 from unittest import mock
 
 import boto3
+from moto.core import DEFAULT_ACCOUNT_ID as ACCOUNT
+from moto.ec2.models import ec2_backends
 from moto.server import ThreadedMotoServer
 
-from tests.lab.hosts import GATEWAY, KEY, Host
+from tests.lab.hosts import GATEWAY, Host
+from tune_ssl.cluster.aws.account import IMAGE
 
-BUCKET = "lab-bucket"
+BUCKET = f"tune-ssl-{ACCOUNT}-us-west-2"
 
 
 class Cloud:
     def __init__(self):
         self.ec2, self.s3, self.hosts = boto3.client("ec2"), boto3.client("s3"), {}
 
-    def account(self):
-        """What docs/cluster.md has a user make, as values for the examples that cluster.yaml marks."""
+    def new_account(self):
+        """A subnet in the lab's addresses as the only public one, and Amazon's image."""
+        for each in self.ec2.describe_subnets()["Subnets"]:
+            self.ec2.delete_subnet(SubnetId=each["SubnetId"])
         vpc = self.ec2.create_vpc(CidrBlock="10.8.0.0/16")["Vpc"]["VpcId"]
-        subnet = self.ec2.create_subnet(VpcId=vpc, CidrBlock="10.8.0.0/24")["Subnet"]["SubnetId"]
-        self.ec2.modify_subnet_attribute(SubnetId=subnet, MapPublicIpOnLaunch={"Value": True})
-        self.ec2.create_key_pair(KeyName="tune-ssl")
-        boto3.client("iam").create_instance_profile(InstanceProfileName="tune-ssl-head")
-        self.s3.create_bucket(Bucket=BUCKET, CreateBucketConfiguration={"LocationConstraint": "us-west-2"})
-        group = self.ec2.create_security_group(GroupName="lab", Description="lab", VpcId=vpc)["GroupId"]
-        return {
-            "~/.ssh/tune-ssl.pem": KEY,
-            "ami-0123456789abcdef0": self.ec2.describe_images()["Images"][0]["ImageId"],
-            "subnet-0123456789abcdef0": subnet,
-            "sg-0123456789abcdef0": group,
-            "my-bucket": BUCKET,
-        }
+        made = self.ec2.create_subnet(VpcId=vpc, CidrBlock="10.8.0.0/24", AvailabilityZone="us-west-2b")
+        self.ec2.modify_subnet_attribute(SubnetId=made["Subnet"]["SubnetId"], MapPublicIpOnLaunch={"Value": True})
+        image = next(each for each in ec2_backends[ACCOUNT]["us-west-2"].amis.values() if each.owner_alias == "amazon")
+        image.name, image.architecture = IMAGE.replace("*", " 20261201"), "x86_64"
+
+    def stack_key(self):
+        """What EC2 would put on each instance."""
+        stack = boto3.client("cloudformation").get_template(StackName="tune-ssl")["TemplateBody"]
+        return stack["Resources"]["Key"]["Properties"]["PublicKeyMaterial"]
 
     def instances(self):
         running = self.ec2.describe_instances(Filters=[{"Name": "instance-state-name", "Values": ["running"]}])

@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,7 @@ import yaml
 
 from tests.helpers import SMALL, assert_same_results, run_cli, wait_for
 from tests.lab.cloud import BUCKET, cloud
-from tests.lab.hosts import HOME, KEY, LAB, Host, answers, build_lab
+from tests.lab.hosts import GATEWAY, HOME, KEY, LAB, Host, answers, build_lab
 from tests.launch_files import AWS, OWN_MACHINES, ROOT, config_of
 from tune_ssl import Study
 
@@ -48,17 +50,26 @@ def launch_file(path, values):
 
 
 @contextlib.contextmanager
-def cluster_up(config):
-    ray("up", "--yes", "--no-config-cache", config)
+def tunnel(arguments, port):
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    tunnel = subprocess.Popen([RAY, "dashboard", config], cwd=ROOT, start_new_session=True, **quiet)
+    process = subprocess.Popen([RAY, *arguments], cwd=ROOT, start_new_session=True, **quiet)
     try:
-        wait_for(lambda: answers("127.0.0.1", 8265))
+        wait_for(lambda: answers("127.0.0.1", port))
         yield
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(tunnel.pid, 9)
-        tunnel.wait()
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+def cluster_up(config):
+    ray("up", "--yes", "--no-config-cache", config)
+    return tunnel(["dashboard", config], 8265)
+
+
+def page(path):
+    with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:8266{path}") as answer:
+        return answer.read().decode()
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +148,13 @@ def test_aws(on_one_machine):
         # The lab's only user stands in for the image's.
         (LAB / "passwd").open("a").write(f"ubuntu:x:0:0::{HOME}:/bin/bash\n")
         (LAB / "shadow").open("a").write("ubuntu:*:1::::::\n")
-        config = launch_file(AWS, aws.account())
+        aws.new_account()
+        setup = "cluster", "setup", shutil.copy(AWS, "cluster.yaml"), "--ssh-from", GATEWAY
+        unasked = run_cli(*setup, stdin=subprocess.DEVNULL)
+        assert unasked.returncode == 2 and BUCKET in unasked.stdout and not aws.s3.list_buckets()["Buckets"]
+        assert "is filled in" in tune_ssl(*setup, "--yes") and "Nothing had to change" in tune_ssl(*setup)
+        Path(f"{KEY}.pub").write_text(aws.stack_key() + "\n")
+        config = launch_file(Path("cluster.yaml"), {})
 
         with cluster_up(config):
             assert len(aws.instances()) == 1
@@ -157,8 +174,18 @@ def test_aws(on_one_machine):
         with cluster_up(config):
             tune_ssl(*submit)
             assert "Results are in s3://" in tune_ssl("logs", "mine", "--follow")
+            with tunnel(["exec", config, "tune-ssl dashboard", "-p", "8266"], 8266):
+                assert "mine" in wait_for(lambda: page("/")) and "8 completed" in page("/study/mine")
+            assert "still has instances" in run_cli("cluster", "teardown", "--yes").stderr
         ray("down", "--yes", config)
         assert not aws.instances() and finished.items() <= aws.stages().items()
+
+        assert "The studies stay" in tune_ssl("cluster", "teardown", "--yes")
+        groups = [each["GroupName"] for each in aws.ec2.describe_security_groups()["SecurityGroups"]]
+        assert set(groups) == {"default"} and Path("cluster.yaml").read_text().count(
+            "CHANGE_ME"
+        ) == AWS.read_text().count("CHANGE_ME")
+        assert "(it exists)" in tune_ssl(*setup, "--yes")
 
         assert "8 completed" in tune_ssl("status", uri) and "Findings" in tune_ssl("report", uri)
         tune_ssl("fetch", uri)

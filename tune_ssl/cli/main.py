@@ -244,6 +244,31 @@ def fetch(
     print_results(console(sys.stdout), tune_ssl.fetch(study, folder, **options))
 
 
+cluster = typer.Typer(help="Prepare an AWS account for `ray up`, check it, or clear it.", no_args_is_help=True)
+app.add_typer(cluster, name="cluster")
+LaunchFile = Annotated[str, Argument(metavar="FILE", help="The launch file.")]
+YES = {"yes": flag("--yes", "Don't ask first.")}
+
+
+@cluster.command(help="Make the bucket, key, security group and role, and fill in the launch file.")
+@taking({"ssh_from": option(str, "ADDRESS", "An address or network. By default this machine's public one.")}, YES)
+def setup(file: LaunchFile = "cluster.yaml", **options: Any) -> None:
+    tune_ssl.cluster_setup(file, **options)
+
+
+@cluster.command(help="Name what would make a search wait for ever, before anything costs money.")
+def check(file: LaunchFile = "cluster.yaml") -> None:
+    found = tune_ssl.cluster_check(file)
+    print(printable("\n".join(f"- {each}" for each in found) or "Nothing stands in the way."))
+    raise typer.Exit(FAILED if found else 0)
+
+
+@cluster.command(help="Remove what setup made, but for the bucket with the studies.")
+@taking(YES)
+def teardown(file: LaunchFile = "cluster.yaml", **options: Any) -> None:
+    tune_ssl.cluster_teardown(file, **options)
+
+
 @app.command(hidden=True, help="Print a study as one line of base64. `fetch` runs this on the head.")
 def archive(study: StudyPath) -> None:
     import base64

@@ -150,10 +150,18 @@ def checkpoint_files(folder: Path) -> list[Path]:
 
 
 def locate(name: str, folders: Sequence[Path]) -> Path | None:
-    """A path as a setting gives it: absolute, or from the first of `folders` that has it."""
+    """A path as a setting gives it: the copy that came with a job, absolute, or from the first folder that has it."""
     with contextlib.suppress(OSError, RuntimeError):  # The name is too long, or has a ~ that is nobody's home.
-        return next((path for folder in folders if (path := folder / Path(name).expanduser()).exists()), None)
+        paths = (folder / each for each in (in_a_job(name), Path(name).expanduser()) for folder in folders)
+        return next((path for path in paths if path.exists()), None)
     return None
+
+
+def in_a_job(name: str) -> Path:
+    """Where a job's folder holds what a path outside the working folder names, so that the setting stays the same."""
+    path = Path(name)
+    is_inside = not (path.is_absolute() or name.startswith("~") or ".." in path.parts)
+    return path if is_inside else Path(".shipped", digest(name)[:12], path.name)
 
 
 def _download(name: str) -> Path:

@@ -10,7 +10,7 @@ import yaml
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.thesis import FOLDER_FILES
 from tune_ssl.errors import InputError
-from tune_ssl.imported.checkpoint import checkpoint_files, locate
+from tune_ssl.imported.checkpoint import checkpoint_files, in_a_job, locate
 from tune_ssl.imported.parts import Imports
 from tune_ssl.paths import STUDIES_VARIABLE, local_path, without_secrets
 from tune_ssl.spec.settings import is_import_path
@@ -39,20 +39,16 @@ def head_command(*words: str) -> str:
 
 
 def _imported_files(space: Space) -> Iterator[tuple[Path, Path]]:
-    """Own classes, and weights at a path within a folder here, each with the same path from the job's folder."""
+    """Own classes, and weights at a path here, each with its path from the job's folder."""
     imports = Imports([space.folder] if space.folder else [])
     for name in "model", "pretext", "pretrained", "vectors":
         for value in {str(each) for design in space.designs for each in design.values_of(name) if each}:
             if name in ("model", "pretext"):
                 code = imports.code(value) if is_import_path(value) else None
                 yield from ((code.root / file, Path(file)) for file in code.files) if code else ()
-            elif (found := locate(value, imports.folders)) and not Path(value).expanduser().is_absolute():
-                if ".." in Path(value).parts:
-                    raise InputError(
-                        f"{name}={value} can't travel with a job. Give a path without '..', or one on the head."
-                    )
+            elif found := locate(value, imports.folders):
                 files = checkpoint_files(found) if found.is_dir() else [found]
-                yield from ((file, Path(value) / file.relative_to(found)) for file in files)
+                yield from ((file, in_a_job(value) / file.relative_to(found)) for file in files)
 
 
 def pack(request: Request, folder: Path) -> tuple[str, str]:

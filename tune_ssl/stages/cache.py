@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import threading
 import time
 import zipfile
 from collections.abc import Collection
@@ -37,13 +38,14 @@ def file_names(key: str, artifacts: Collection[str] = ()) -> list[str]:
 class StageCache:
     """A folder of zip files, whose checksums show damage. A damaged file counts as absent.
 
-    It also holds the locks that keep a search from training a stage twice. A search has one `StageCache`, which takes
-    one call at a time.
+    It also holds the locks that keep a search from training a stage twice. A search has one `StageCache`, which
+    any thread may call.
     """
 
     def __init__(self, folder: str | os.PathLike[str] | StoragePath):
         self.folder = StoragePath.of(folder)
         self._owners: dict[str, str] = {}
+        self._changing = threading.Lock()
 
     def read(self, key: str, artifacts: Collection[str] = ()) -> StageResult | None:
         """A finished stage with these artifacts, or None if it has to run for one of them."""
@@ -65,16 +67,19 @@ class StageCache:
 
     def try_lock(self, key: str, owner: str) -> bool:
         """Whether `owner` now holds the stage's lock. While another does, it doesn't."""
-        if is_free := key not in self._owners:
-            self._owners[key] = owner
+        with self._changing:
+            if is_free := key not in self._owners:
+                self._owners[key] = owner
         return is_free
 
     def release(self, key: str) -> None:
-        self._owners.pop(key, None)
+        with self._changing:
+            self._owners.pop(key, None)
 
     def release_all(self, owner: str) -> None:
         """Release the locks of an owner that has ended or died. Whoever waits for one of them takes it over."""
-        self._owners = {key: holder for key, holder in self._owners.items() if holder != owner}
+        with self._changing:
+            self._owners = {key: holder for key, holder in self._owners.items() if holder != owner}
 
     def read_checkpoint(self, key: str) -> StageResult | None:
         return self._read_file(key + CHECKPOINT)

@@ -25,6 +25,7 @@ from tune_ssl.stages.costs import epoch_work, likely_epochs
 from tune_ssl.stages.kinds import Pretraining
 from tune_ssl.stages.stage import PREDICTIONS, WEIGHTS, Artifacts, Stage
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
+from tune_ssl.stages.write_behind import WriteBehind
 from tune_ssl.training.config import History
 from tune_ssl.training.executors import open_executor
 from tune_ssl.training.hardware import is_out_of_memory
@@ -52,7 +53,7 @@ class TrialRunner:
         """How many stages may train at once. It can be raised between events."""
         self.curves: dict[tuple[str, int], History] = {}
         """By stage and seed, the epochs so far. The fine-tunes at rungs are left out."""
-        self._group, self._dataset, self._cache, self._owner = group, dataset, cache, owner
+        self._group, self._dataset, self._cache, self._owner = group, dataset, WriteBehind(cache), owner
         self._arms = {(seed, level): group.arms(seed, dataset, level) for seed in group.seeds for level in group.levels}
         self._unfinished = {stage for arms in self._arms.values() for stage in stages_of(arms).values()}
         self._training: dict[Stage, Training] = {}
@@ -77,6 +78,7 @@ class TrialRunner:
                 for arm in ended:
                     trial = running.pop(arm)
                     if not any(other is trial for other in running.values()):
+                        self._cache.finish()
                         yield trial
                 if time.monotonic() >= next_report:
                     yield self._progress()
@@ -86,6 +88,8 @@ class TrialRunner:
         finally:
             for arm in running:
                 arm.close()
+            with contextlib.suppress(StorageError):  # A stage's lock is released by its write.
+                self._cache.finish()
 
     def _sleep(self) -> None:
         if not self._training:

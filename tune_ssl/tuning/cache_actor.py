@@ -17,6 +17,9 @@ from tune_ssl.paths import StoragePath
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.tuning.gpu_actor import GpuActor
 
+CALLS_AT_ONCE = 64
+"""So that a slow transfer of weights holds up no other worker."""
+
 
 class CacheActor(StageCache):
     """The cache, and a key-value store through which the driver gives each worker its group and dataset.
@@ -38,17 +41,19 @@ class CacheActor(StageCache):
 
     def gpu_actor(self, node: str, visible_gpu: str) -> Any:
         """The actor for a new worker on that GPU. Its workers get the GPU's actors in turn."""
-        self._workers[node, visible_gpu] += 1
-        if (key := (node, visible_gpu, self._workers[node, visible_gpu] % PROCESSES_A_GPU)) not in self._gpu_actors:
-            there = NodeAffinitySchedulingStrategy(node, soft=False)
-            options = {"num_cpus": 0, "max_concurrency": 4 * MOST_GROUPS_A_GPU, "max_restarts": -1}
-            actor: Any = ray.remote(GpuActor).options(**options, scheduling_strategy=there)
-            self._gpu_actors[key] = actor.remote(visible_gpu, self._name)
+        with self._changing:
+            self._workers[node, visible_gpu] += 1
+            key = node, visible_gpu, self._workers[node, visible_gpu] % PROCESSES_A_GPU
+            if key not in self._gpu_actors:
+                there = NodeAffinitySchedulingStrategy(node, soft=False)
+                options = {"num_cpus": 0, "max_concurrency": 4 * MOST_GROUPS_A_GPU, "max_restarts": -1}
+                actor: Any = ray.remote(GpuActor).options(**options, scheduling_strategy=there)
+                self._gpu_actors[key] = actor.remote(visible_gpu, self._name)
         return self._gpu_actors[key]
 
     def release_all(self, owner: str) -> None:
         super().release_all(owner)
-        for actor in self._gpu_actors.values():
+        for actor in list(self._gpu_actors.values()):
             actor.stop.remote(owner)
 
 
@@ -57,7 +62,8 @@ def running_cache_actor(folder: StoragePath) -> Iterator[str]:
     """Start the actor, give its name, and kill it afterwards. Ray would wait for the garbage collector."""
     name = f"tune-ssl-cache-{secrets.token_hex(8)}"
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    actor: Any = ray.remote(CacheActor).options(name=name, num_cpus=0, scheduling_strategy=here).remote(folder, name)
+    options: dict[str, Any] = {"num_cpus": 0, "max_concurrency": CALLS_AT_ONCE, "scheduling_strategy": here}
+    actor: Any = ray.remote(CacheActor).options(name=name, **options).remote(folder, name)
     try:
         yield name
     finally:

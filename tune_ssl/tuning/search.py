@@ -92,7 +92,16 @@ def _run_trials(
         if address or connected_to_a_cluster(request.device):
             writer = open_study()
             start_ray()
-            cluster = survey_cluster(request.precision, request.device, display.note, interrupted.is_set)
+            try:
+                cluster = survey_cluster(request.precision, request.device, display.note, should_stop)
+            except KeyboardInterrupt:
+                if interrupted.is_set():
+                    raise
+                display.note("The time budget ran out before a worker was ready.")
+                left = sum(len(state.index.missing_seeds(each)) for each in state.unfinished)
+                total = sum(len(each.seeds) for each in state.configurations)
+                writer.save({"trials": total, "finished": total - left})
+                return
         else:
             cluster = Cluster.local(request.precision, request.device)
         work = pending_work(state, cluster)

@@ -54,8 +54,8 @@ def missing(study: Analysis) -> Iterator[str]:
     """Why figures that a reader would look for are not there."""
     if len(study.varied) > 1 and study.importance.empty:
         yield (
-            f"No figure shows which settings matter: that needs a grid, or {MIN_SAMPLED} configurations that completed "
-            f"with one baseline, and {len(by_seed_over_one_baseline(study))} did."
+            f"No figure shows which settings matter. That needs a grid of them or {MIN_SAMPLED} sampled configurations "
+            f"that completed with one baseline, and the count here is {len(by_seed_over_one_baseline(study))}."
         )
     if not study.has_predictions:
         yield "Calibration and the classes are missing, since a study from before release 0.4.0 has no predictions."

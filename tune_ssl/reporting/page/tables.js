@@ -104,11 +104,15 @@ function setUpTable(element) {
     for (const { values, texts } of matching.slice(0, limit)) {
       const line = add(body, "tr");
       texts.forEach((text, place) => fillCell(add(line, "td"), text, shown[place][1][1], values));
-      if (values.is_best) add(line.firstChild, "mark", "winner");
+      if (values.mark) add(line.firstChild, "mark", values.mark);
       if (chosen.open.has(values.configuration_id) && values.settings) addDetails(values);
     }
     element.querySelector("output").textContent = `${Math.min(limit, matching.length)} of ${matching.length} rows`;
     more.hidden = matching.length <= limit;
+    // On paper, a wide table shrinks to fit.
+    const table = body.parentElement;
+    table.style = isPrinting ? "width: min-content" : "";
+    if (isPrinting) table.style = `zoom: ${Math.min(1, PAPER_WIDTH / table.offsetWidth)}`;
   }
 
   const head = add(element.querySelector("thead"), "tr");

@@ -51,12 +51,13 @@ def as_table(table: pd.DataFrame, columns: Columns, fixed: pd.DataFrame | None =
 def study_tables(study: Analysis) -> dict[str, dict[str, Any]]:
     metric, splits = study.metric, {"validation_": "Validation", "test_": "Test"}
     new_seeds = {"arm": ("Arm", "text"), "seed": ("Seed", "number"), **_score_columns(study.confirmed, splits, metric)}
-    winners = {"arm": ("Arm", "text"), "configuration": ("Configuration", "text"), "is_best": HIDDEN}
+    winners = {"arm": ("Arm", "text"), "configuration": ("Configuration", "text"), "mark": HIDDEN}
     winners |= _score_columns(study.winners, {"": ""}, metric) | {"candidates": ("Picked from", "number")}
+    marks = ["winner" * is_best for is_best in study.winners.get("is_best", [])]
     return {
         "comparisons": _configurations(study),
         "confirmation": as_table(study.confirmed, new_seeds),
-        "winners": as_table(study.winners, winners),
+        "winners": as_table(study.winners.assign(mark=marks), winners),
         "per_class": as_table(study.per_class, _PER_CLASS_COLUMNS),
         "confusions": as_table(study.confusions.round({"texts": 1}), _CONFUSION_COLUMNS),
         "trials": _trials(study),
@@ -70,10 +71,10 @@ def _configurations(study: Analysis) -> dict[str, Any]:
         seeds_needed=_needed(compared.seeds_needed, MAX_SEEDS_NEEDED),
         texts_needed=_needed(compared.texts_needed, MAX_TEXTS_NEEDED),
         settings=list(map(space_text, settings.to_dict("records"))),
-        is_best=compared.index == (study.best_network.id if len(compared) else ""),
+        mark=[_mark(study) * (name == study.best_network.id) for name in compared.index],
         configuration_id=compared.index,
     )
-    columns = dict.fromkeys(["model", *study.varied, "configuration_id", "settings", "is_best"], HIDDEN)
+    columns = dict.fromkeys(["model", *study.varied, "configuration_id", "settings", "mark"], HIDDEN)
     columns.pop("baseline", None)
     columns |= {"configuration": ("Configuration", "configuration"), "verdict": ("Verdict", "verdict")}
     columns |= {"baseline": ("Baseline", "text"), **gain_columns(study.metric)}
@@ -81,6 +82,10 @@ def _configurations(study: Analysis) -> dict[str, Any]:
     settling = {"seeds_needed": "Seeds to settle", "texts_needed": "Texts to settle"}
     columns |= {name: (title, "number") for name, title in settling.items() if compared[name].notna().any()}
     return as_table(compared, columns | {"ratio": ("Time ratio", "times")}, settings)
+
+
+def _mark(study: Analysis) -> str:
+    return "winner" if study.best is study.best_network else "best network"
 
 
 def _trials(study: Analysis) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What `ray up cluster.yaml` needs in an AWS account."""
