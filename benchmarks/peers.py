@@ -33,7 +33,7 @@ JOBS = {
     "bag": ("supervised", BAG | VECTORS),
     "ten bags": ("supervised", BAG | VECTORS | {"batch_size": LABELS, "epochs": 200}),
 }
-"""`ten bags` bounds what training ten together could reach: the same rows in one batch, with just one table for Adam."""
+"""`ten bags` is the most that training ten together could gain: their rows in one batch, and one table for Adam."""
 START = "import sys, time, pandas as pd; table = pd.read_csv(sys.argv[1]).sample(frac=1, random_state=0)\n"
 PEERS = {
     "fasttext": f"""
@@ -81,7 +81,9 @@ def compare(data: Path, python: str, rows: list[str]) -> None:
     def tiny_search() -> float:
         with tempfile.TemporaryDirectory() as empty:
             options = "--space=configurations", "--data=demo", "--seeds=1", f"--study={empty}/study"
-            return timed("-m", "tune_ssl", "search", *options, *sets(**SMALL, model="gru", lr=0.01, dropout=0, masked_tokens=1))[0]
+            return timed(
+                "-m", "tune_ssl", "search", *options, *sets(**SMALL, model="gru", lr=0.01, dropout=0, masked_tokens=1)
+            )[0]
 
     work = {
         "fasttext": ("gensim", lambda: ours("fasttext"), lambda: peer("fasttext")),

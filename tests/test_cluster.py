@@ -151,6 +151,7 @@ def test_a_time_budget_ends_the_wait_for_a_first_worker(no_ray, monkeypatch, cap
     monkeypatch.setattr("ray.wait", lambda waiting, **_: ([], waiting))
     study = tune_ssl.search({"fixed": SMALL, "seeds": 2}, data="demo", time_budget=1)
     assert study.trials.empty and "ran out with 2 trials left" in capsys.readouterr().out
+    assert tune_ssl.status(study.path)["state"] == "stopped"
 
 
 def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp_path):
@@ -162,6 +163,15 @@ def test_a_study_at_a_uri_is_read_and_a_fetch_never_overwrites_other_results(tmp
     made_up_study({"seeds": 3}, plausible(), "larger")
     with pytest.raises(InputError, match="holds results that the fetched study lacks"):
         unpack(archive(study.location), StoragePath.of("larger"))
+
+
+def test_a_copy_of_a_running_study_says_what_it_is(tmp_path):
+    study = made_up_study({"seeds": 2}, plausible(), f"file://{tmp_path}/far/study")
+    (study.location / "progress.json").write(b'{"trials": 3, "finished": 2, "ended": false}')
+    with locking.locked(study.location):
+        tune_ssl.fetch(f"file://{tmp_path}/far/study")
+    assert tune_ssl.status("studies/study")["state"] == "copied"
+    assert "tune-ssl fetch study" in Path("studies/study/report.html").read_text()
 
 
 def test_a_lease_refuses_a_second_writer_and_passes_on_when_its_holder_is_gone(monkeypatch):

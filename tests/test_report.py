@@ -61,7 +61,14 @@ def test_the_trial_table_sorts_filters_and_leads_to_curves(opened):
     study = made_up_study("lr_dropout", plausible(), epochs=5)
     page = opened(tune_ssl.report(study))
     table = page.locator(".table").last
-    for words, rows in {"dropout=0": 30, "gru dropout=0.2 lr=1e-3": 5, "seed=3": 12, "layers=1": 60, "no=1": 0}.items():
+    for words, rows in {
+        "dropout=0": 30,
+        "gru dropout=0.2 lr=1e-3": 5,
+        "seed=3": 12,
+        "layers=1": 60,
+        "pretrain_lr=0.001": 30,
+        "no=1": 0,
+    }.items():
         table.locator("input").fill(words)
         assert table.locator("output").inner_text().endswith(f"of {rows} rows")
     page.evaluate("Plotly.relayout(document.querySelector('[data-name=arms] > div'), {'yaxis.range': [50, 60]})")

@@ -263,3 +263,10 @@ def test_training_goes_on_while_weights_are_written(dataset, monkeypatch):
     monkeypatch.setattr(Classification, "build_task", noting)
     run_group(TINY, dataset, "cache")
     assert waited == [True] and StageCache("cache").usage()["stages"] == 3
+
+
+def test_a_closed_runner_holds_no_lock(dataset):
+    group, cache = TrialGroup(TINY.replace(epochs=10_000, patience=None), (0,), CPU, {}), StageCache("cache")
+    next(events := runner.TrialRunner(group, dataset, cache, "gone", 2).events())
+    events.close()
+    assert all(cache.try_lock(stage.key, "next") for stage in pair_of(group.settings, dataset, CPU).stages)

@@ -11,7 +11,7 @@ from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.confirmation import Confirmation
 from tune_ssl.analysis.findings import FIRST_SEEDS
 from tune_ssl.analysis.labels import as_text, baseline_in_words, method_name
-from tune_ssl.analysis.standings import RUNNING, UNFINISHED, state_of
+from tune_ssl.analysis.standings import COPIED, RUNNING, UNFINISHED, state_of
 from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, MIXED, ONE_SEED
 from tune_ssl.analysis.winner_sentences import disagreement, winner_name
 from tune_ssl.scoring.intervals import Estimate
@@ -96,6 +96,8 @@ def next_steps(study: Analysis) -> dict[str, str]:
 
     if state == RUNNING:
         return {"Follow the search": command("status")}
+    if state == COPIED:
+        return {"Fetch it again for more": shlex.join(["tune-ssl", "fetch", study.location.name])}
     if state in UNFINISHED or study.comparisons.empty:
         return {"Go on with the search": searches(study)[-1]}
     steps, is_judged = {}, (study.comparisons.verdict != CONTROL).any()

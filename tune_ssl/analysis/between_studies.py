@@ -25,6 +25,8 @@ def which_is_better(studies: Mapping[str, Analysis]) -> str:
     metric = next(iter(scored.values())).metric
     values = {name: study.best.scores[metric].value for name, study in scored.items()}
     first, second = sorted(values, key=lambda name: -lead(metric, values[name], 0))[:2]
+    if len({(scored[name].best.arm, scored[name].best.id, values[name]) for name in (first, second)}) == 1:
+        return f"{first} and {second} found the same best classifier."
     gap = _noise_between(scored[first], scored[second]).around(lead(metric, values[first], values[second]))
     said = "has the best classifier" if gap.low > 0 else "may have the best classifier, but that may be noise"
     return f"{first} {said}: its {metric_name(metric)} leads that of {second} by {gain_text(metric, *gap)}."

@@ -11,7 +11,7 @@ from tune_ssl.storage.reader import Results, once_a_study
 from tune_ssl.storage.schema import SCORES, STATUSES
 from tune_ssl.wording import count, duration
 
-RUNNING, FINISHED, STOPPED, DEAD = "running", "finished", "stopped", "dead"
+RUNNING, FINISHED, STOPPED, DEAD, COPIED = "running", "finished", "stopped", "dead", "copied"
 UNFINISHED = STOPPED, DEAD
 
 
@@ -42,7 +42,7 @@ def state_of(running: bool, progress: Mapping[str, Any]) -> str:
         return RUNNING
     if progress.get("trials", 0) <= progress.get("finished", 0):
         return FINISHED
-    return STOPPED if progress.get("ended", True) else DEAD
+    return COPIED if progress.get("copied") else STOPPED if progress.get("ended", True) else DEAD
 
 
 def state_text(state: str, progress: Mapping[str, Any]) -> str:
@@ -52,6 +52,8 @@ def state_text(state: str, progress: Mapping[str, Any]) -> str:
     if state == RUNNING:
         waiting = "".join(f" {line.rstrip('.')}." for line in progress["waiting"])
         return f"The search is running: {done} done, about {duration(progress['seconds_left'])} left.{waiting}"
+    if state == COPIED:
+        return f"This copy was made while the search was running, after {done}."
     how = {STOPPED: "was stopped", DEAD: "died"}.get(state)
     return f"The search {how} after {done}. Its command goes on from there." if how else ""
 

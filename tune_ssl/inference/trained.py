@@ -109,7 +109,7 @@ class TrainedArm:
         seed, ran_on = self.settings.seed, self.ran_on
         group = _OneArm(self.settings, (seed,), ran_on, artifacts=(artifact,), arm=self.arm, epochs=epochs, up_to=up_to)
         if not self.cache.read(group.arms(seed, dataset)[self.arm].key, [artifact]):
-            here = detect()
+            here = detect(device=ran_on.device)
             if ran_on.device != here.device or ran_on.precision not in ("fp32", here.precision):
                 group = replace(group, hardware=here)
             how = "on all the labels" if epochs else f"again for its {artifact}"

@@ -1,6 +1,7 @@
 """A study's folder as one archive, to bring it from a cluster or a URI to this machine."""
 
 import io
+import json
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +11,14 @@ from tune_ssl.errors import InputError
 from tune_ssl.paths import StoragePath
 from tune_ssl.storage.locking import locked
 from tune_ssl.storage.reader import Results
-from tune_ssl.storage.schema import DESCRIPTION_FILE, REPORT_FILE, TRIAL_TABLES
+from tune_ssl.storage.schema import DESCRIPTION_FILE, PROGRESS_FILE, REPORT_FILE, TRIAL_TABLES
 from tune_ssl.storage.writer import check_is_free
 
 
 def archive(study: StoragePath) -> bytes:
     """All but the page, which is drawn again from the tables."""
-    Results.open(study)
+    opened = Results.open(study)
+    copied = json.dumps(opened.progress | {"copied": True}) if opened.running else None
     # The reverse of the order of writing, as in reading a study that runs.
     last = {f"{name}.parquet": place for place, name in enumerate(reversed(TRIAL_TABLES), start=1)}
 
@@ -33,7 +35,7 @@ def archive(study: StoragePath) -> bytes:
                 and name != REPORT_FILE
                 and (file := (study / name).read()) is not None
             ):
-                packed.writestr(name, file)
+                packed.writestr(name, copied if copied and name == PROGRESS_FILE else file)
     return content.getvalue()
 
 

@@ -78,6 +78,8 @@ class TrialRunner:
                 for arm in ended:
                     trial = running.pop(arm)
                     if not any(other is trial for other in running.values()):
+                        while self._cache.is_writing:
+                            self._idle()
                         self._cache.finish()
                         yield trial
                 if time.monotonic() >= next_report:
@@ -93,7 +95,7 @@ class TrialRunner:
 
     def _sleep(self) -> None:
         if not self._training:
-            time.sleep(RETRY_SECONDS)
+            time.sleep(RETRY_SECONDS / (50 if self._cache.is_writing else 1))
             return
         # A lone executor wakes this thread as soon as it is done. Several have to be looked at in turn.
         seconds = RETRY_SECONDS if len(self._training) == 1 else RETRY_SECONDS / 20
@@ -119,7 +121,7 @@ class TrialRunner:
         result = result or (yield from self._lock(stage, artifacts))
         try:
             result = result or (yield from self._train(stage, artifacts, inputs, trial))
-        except Exception:
+        except BaseException:  # Closing the runner too.
             self._cache.release(stage.key)
             raise
         finally:

@@ -34,6 +34,10 @@ class WriteBehind:
     def drop_checkpoint(self, key: str) -> None:
         self._start(self._cache.drop_checkpoint, key)
 
+    @property
+    def is_writing(self) -> bool:
+        return not all(write.done() for write in self._pending)
+
     def finish(self) -> None:
         """Wait for all writes, and raise the error of one that failed."""
         for key in set(self._pending.values()):

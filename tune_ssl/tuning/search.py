@@ -90,7 +90,9 @@ def _run_trials(
         # can't run is refused before the study changes.
         writer = None
         if address or connected_to_a_cluster(request.device):
-            writer = open_study()
+            writer, total = open_study(), sum(len(each.seeds) for each in state.configurations)
+            left = sum(len(state.index.missing_seeds(each)) for each in state.unfinished)
+            writer.save({"trials": total, "finished": total - left})
             start_ray()
             try:
                 cluster = survey_cluster(request.precision, request.device, display.note, should_stop)
@@ -98,9 +100,6 @@ def _run_trials(
                 if interrupted.is_set():
                     raise
                 display.note("The time budget ran out before a worker was ready.")
-                left = sum(len(state.index.missing_seeds(each)) for each in state.unfinished)
-                total = sum(len(each.seeds) for each in state.configurations)
-                writer.save({"trials": total, "finished": total - left})
                 return
         else:
             cluster = Cluster.local(request.precision, request.device)

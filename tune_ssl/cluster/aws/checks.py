@@ -31,7 +31,7 @@ def obstacles(file: LaunchFile, session: Any) -> Iterator[str]:
     for node in (each["node_config"] for each in file.nodes.values()):
         kind, is_spot = node["InstanceType"], node.get("InstanceMarketOptions", {}).get("MarketType") == "spot"
         if not (offering := zones_with(ec2, kind)):
-            yield f"{file.region} has no {kind}. Change the region or that InstanceType."
+            yield f"{file.region} has no {kind}. Change that InstanceType, or the region and run `cluster setup`."
             continue
         if zones and zones.isdisjoint(offering):
             yield f"The subnet's zone has no {kind}. Give SubnetIds one in {', '.join(sorted(offering))}."

@@ -43,13 +43,15 @@ class LaunchFile:
 
     def fill(self, values: Mapping[str, Any]) -> bool:
         """Say whether that changed the file."""
-        return self._write(_OURS.sub(lambda line: f"{line[1]}{json.dumps(values[line[2]])}{FILLED}", self._text))
-
-    def unfill(self) -> None:
-        self._write(_OURS.sub(lambda line: f"{line[1]}{UNFILLED}{line[3] or line[4]}", self._text))
-
-    def _write(self, text: str) -> bool:
+        text = _OURS.sub(lambda line: f"{line[1]}{json.dumps(values[line[2]])}{FILLED}", self._text)
         if has_changed := text != self._text:
             StoragePath.of(self.path).write(text.encode())
-            self._text = text
         return has_changed
+
+    def forget(self) -> None:
+        """Take the lines that were filled in as unfilled. They may be of another region or account."""
+        self._text = _OURS.sub(lambda line: f"{line[1]}{UNFILLED}{line[3] or line[4]}", self._text)
+
+    def unfill(self) -> None:
+        self.forget()
+        StoragePath.of(self.path).write(self._text.encode())

@@ -25,15 +25,18 @@ class Stack:
         self._file, self._session = file, session
         self._formation, self._ec2 = session.client("cloudformation"), session.client("ec2")
         self._account = session.client("sts").get_caller_identity()["Account"]
-        self.bucket = f"{file.name.lower().replace('_', '-')}-{self._account}-{file.region}"
+        self._name = file.name.replace("_", "-")
+        self.bucket = f"{self._name.lower()}-{self._account}-{file.region}"
         self._key = f"~/.ssh/{file.name}-{file.region}"
-        self._where = f"the stack {file.name}, in {file.region} of account {self._account}"
+        self._where = f"the stack {self._name}, in {file.region} of account {self._account}"
 
     def set_up(self, ssh_from: str | None, agree: Agreement) -> bool:
         """Make or update it, fill in the launch file, and say whether either changed."""
         file, found, key = self._file, self._described(), Path(self._key).expanduser()
         if found and found["StackStatus"] not in USABLE:
             raise InputError(f"The state of {self._where} is {found['StackStatus']}. Wait, or run `cluster teardown`.")
+        if not found:
+            file.forget()
         if given := file.value("SubnetIds"):
             subnet = self._ec2.describe_subnets(SubnetIds=given[:1])["Subnets"][0]
         else:
@@ -79,16 +82,17 @@ class Stack:
             raise InputError(f"The cluster still has instances. First run: ray down {self._file.path}")
         agree(f"This removes {self._where}, and its key at {self._key}. The bucket {self.bucket} stays.")
         registered = self._template()["Resources"]["Key"]["Properties"]["PublicKeyMaterial"]
+        is_ours = (key := Path(self._key).expanduser()).exists() and _public_key(key) == registered
         self._deploy("delete")
-        if (key := Path(self._key).expanduser()).exists() and _public_key(key) == registered:
+        if is_ours:
             key.unlink()
-            Path(f"{key}.pub").unlink()
+            Path(f"{key}.pub").unlink(missing_ok=True)
         self._file.unfill()
         return True
 
     def _described(self) -> Any:
         try:
-            (found,) = self._formation.describe_stacks(StackName=self._file.name)["Stacks"]
+            (found,) = self._formation.describe_stacks(StackName=self._name)["Stacks"]
         except self._formation.exceptions.ClientError as error:
             if "does not exist" in str(error):
                 return None
@@ -98,7 +102,7 @@ class Stack:
         return found
 
     def _template(self) -> Any:
-        body = self._formation.get_template(StackName=self._file.name)["TemplateBody"]
+        body = self._formation.get_template(StackName=self._name)["TemplateBody"]
         return json.loads(json.dumps(body))  # boto3 gives ordered dictionaries, whose order would count.
 
     def _has_bucket(self) -> bool:
@@ -115,7 +119,7 @@ class Stack:
     def _deploy(self, verb: str, **options: Any) -> None:
         from botocore.exceptions import WaiterError
 
-        name, options = self._file.name, options and options | {"Capabilities": ["CAPABILITY_IAM"]}
+        name, options = self._name, options and options | {"Capabilities": ["CAPABILITY_IAM"]}
         getattr(self._formation, f"{verb}_stack")(StackName=name, **options)
         try:
             waiter = self._formation.get_waiter(f"stack_{verb}_complete")
@@ -145,4 +149,7 @@ def _public_key(private: Path) -> str:
     if not private.exists():
         private.parent.mkdir(0o700, exist_ok=True)
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "tune-ssl", "-f", private], check=True)
-    return Path(f"{private}.pub").read_text().strip()
+    derived = subprocess.run(["ssh-keygen", "-y", "-P", "", "-f", private], capture_output=True, text=True)
+    if derived.returncode:
+        raise InputError(f"{private} is no private key that only you can read. Run `chmod 600` on it, or remove it.")
+    return derived.stdout.strip()

@@ -13,6 +13,7 @@ from tune_ssl.analysis.answer import space_text
 from tune_ssl.analysis.labels import in_words, settings_by_configuration
 from tune_ssl.analysis.scored import gains
 from tune_ssl.scoring.intervals import MAX_SEEDS_NEEDED, MAX_TEXTS_NEEDED
+from tune_ssl.spec.settings import FOLLOWS
 from tune_ssl.wording import metric_name
 
 Columns = dict[str, tuple[str, str]]
@@ -74,7 +75,8 @@ def _configurations(study: Analysis) -> dict[str, Any]:
         mark=[_mark(study) * (name == study.best_network.id) for name in compared.index],
         configuration_id=compared.index,
     )
-    columns = dict.fromkeys(["model", *study.varied, "configuration_id", "settings", "mark"], HIDDEN)
+    compared[list(FOLLOWS)] = settings[list(FOLLOWS)]
+    columns = dict.fromkeys(["model", *study.varied, *FOLLOWS, "configuration_id", "settings", "mark"], HIDDEN)
     columns.pop("baseline", None)
     columns |= {"configuration": ("Configuration", "configuration"), "verdict": ("Verdict", "verdict")}
     columns |= {"baseline": ("Baseline", "text"), **gain_columns(study.metric)}
@@ -100,7 +102,7 @@ def _trials(study: Analysis) -> dict[str, Any]:
     shown = dict.fromkeys(["model", *study.varied, "seed"])
     columns = {
         "trial_id": ("Trial", "trial"),
-        "configuration_id": HIDDEN,
+        **dict.fromkeys(["configuration_id", *(name for name in FOLLOWS if name not in shown)], HIDDEN),
         **{
             name: (in_words(name).capitalize(), "text" if trials[name].dtype == "string" else "number")
             for name in shown
