@@ -33,6 +33,21 @@ def loopback_only() -> Iterator[None]:
         yield
 
 
+def quick_end() -> contextlib.AbstractContextManager[None]:
+    """Have `ray.shutdown` kill a private Ray's processes. They have nothing to save, and take a second to end."""
+    from ray._private.node import Node
+
+    kill = Node.kill_all_processes
+    return replaced(Node, "kill_all_processes", lambda self, **given: kill(self, **given | {"allow_graceful": False}))
+
+
+def no_callback_tags() -> contextlib.AbstractContextManager[None]:
+    """Keep Tune from importing MLflow and W&B, which takes seconds, for a usage report that is never sent."""
+    from ray.air._internal import usage
+
+    return replaced(usage, "tag_callbacks", lambda callbacks: None)
+
+
 def worker_output_to(file: IO[str]) -> contextlib.AbstractContextManager[None]:
     """Send what workers print to a file, and not to this process's standard streams."""
     from ray._private import worker

@@ -35,6 +35,9 @@ _QUIET = {
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
     "RAY_AUTH_MODE": "token",
+    # Tune's workers have an environment of their own, so those that Ray starts in advance would never be used.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     # Ray reads its token once in a process, so every start there has to use the same one.
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
@@ -117,6 +120,7 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
             options: dict[str, Any] = {"address": address}
         else:
             stack.enter_context(ray_internals.loopback_only())
+            stack.enter_context(ray_internals.quick_end())
             options = {"address": "local", "num_cpus": cpus, "num_gpus": gpus, "include_dashboard": False}
             options["_temp_dir"] = str(stack.enter_context(scratch_folder()))
         stack.callback(_shut_down, options.get("_temp_dir"))

@@ -2,6 +2,7 @@
 
 from ray import tune
 
+from tune_ssl.cluster.ray_internals import no_callback_tags
 from tune_ssl.cluster.resources import Cluster, TrialResources
 from tune_ssl.cluster.session import scratch_folder
 from tune_ssl.cluster.survey import versions
@@ -50,7 +51,7 @@ def run_tuner(
             raise tracker.error
 
     try:
-        with scratch_folder() as scratch, user_callbacks(state.request) as callbacks:
+        with scratch_folder() as scratch, user_callbacks(state.request) as callbacks, no_callback_tags():
             tracker.publish()
             if not tracker.stop_all():
                 fit(tracker.searcher, resources, is_retry=False)
