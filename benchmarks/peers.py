@@ -29,6 +29,7 @@ VECTORS = {"pretext": "fasttext", "context_words": 30, "window": 32, "windowing"
 VECTORS |= {"pretext_size": WINDOWS * 10 // 9, "pretext_train_share": 0.9, "pretrain_batch_size": 256}
 JOBS = {
     "fasttext": ("pretrain", BAG | VECTORS),
+    "subsampled": ("pretrain", BAG | VECTORS | {"subsample": 0.3}),
     "minilm": ("finetune", {"pretrained": ENGLISH, "batch_size": 32, "dropout": 0, "epochs": 2, "lr": 1e-4}),
     "bag": ("supervised", BAG | VECTORS),
     "ten bags": ("supervised", BAG | VECTORS | {"batch_size": LABELS, "epochs": 200}),
@@ -87,6 +88,7 @@ def compare(data: Path, python: str, rows: list[str]) -> None:
 
     work = {
         "fasttext": ("gensim", lambda: ours("fasttext"), lambda: peer("fasttext")),
+        "subsampled": ("gensim", lambda: ours("subsampled"), lambda: peer("fasttext")),
         "minilm": ("Trainer", lambda: ours("minilm"), lambda: peer("minilm")),
         "bags": ("one batch", lambda: 10 * ours("bag"), lambda: ours("ten bags")),
         "tiny": ("the imports", tiny_search, lambda: timed("-c", "import torch, ray.tune")[0]),
@@ -100,7 +102,7 @@ def compare(data: Path, python: str, rows: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", help="of fasttext, minilm, bags and tiny; by default all")
+    parser.add_argument("rows", nargs="*", help="of fasttext, subsampled, minilm, bags and tiny; by default all")
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--python", default="python")
     parser.add_argument("--ours", choices=list(JOBS), help=argparse.SUPPRESS)

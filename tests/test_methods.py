@@ -12,6 +12,8 @@ from tests.helpers import CPU, TINY, pair_of, run_group, train, training_of
 from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.demo import TOPICS
 from tune_ssl.corpus.tokenizing import MASK, PAD
+from tune_ssl.pretexts.skipgram import subsampled
+from tune_ssl.pretexts.word_pairs import Band
 from tune_ssl.pretexts.weighting import PRIOR_NEIGHBOURS, informativeness
 from tune_ssl.spec.catalog import MODELS, PRESETS
 from tune_ssl.spec.settings import Settings
@@ -173,6 +175,16 @@ def test_word_vectors_put_synonyms_together(datasets, pretext, weighting):
     assert ((second @ first.T).argmax(1) // 3).tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3]
     if weighting == "information":
         assert table[words[0]].norm(dim=1).min() > 2 * table[dataset.vocabulary.index("the")].norm()
+
+
+def test_a_subsample_keeps_each_pair_s_weight_on_average():
+    weights, rows = torch.tensor([1.0, 0.05, 0.6, 0.1, 0.3, 0.05, 0.2, 0.0]), 200_000
+    band = Band(torch.arange(8).expand(rows, 8), torch.arange(8)[None], weights.expand(rows, 8))
+    fewer = subsampled(band, 0.5, torch.Generator().manual_seed(0))
+    pairs = (fewer.tokens[:, :, None] * 8 + fewer.tokens[:, None]).flatten()
+    means = pairs.bincount(fewer.pair_weights(3).flatten().double(), 64).view(8, 8) / rows
+    assert fewer.tokens.shape == (rows, 4)
+    torch.testing.assert_close(means.float(), band.pair_weights(3)[0], atol=1e-3, rtol=0.05)
 
 
 def test_an_epoch_of_glove_sums_to_its_objective():

@@ -37,6 +37,7 @@ CHANGES = {
     "masking": ("bert", SSL),
     "context_words": (2, ""),  # `masked` reads neither of these two.
     "vector_weighting": ("information", ""),
+    "subsample": (0.5, ""),
     "pretrain_on": ("both", SSL),
     "window": (8, ALL),  # No labeled text of the demo corpus is longer, so it decides a network's width.
     "windowing": ("adjacent", SSL),

@@ -21,6 +21,12 @@ def dropout(values: Tensor, rate: float, generator: torch.Generator) -> Tensor:
     return values * lots.float().ge_(least).mul_(scale).to(values.dtype)
 
 
+def autocast(values: Tensor) -> Tensor:
+    """In the type that autocast would give them, so that several operations share one cast."""
+    device = values.device.type
+    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+
+
 class WordVectors(nn.Module):
     """An embedding, then dropout."""
 
@@ -51,11 +57,7 @@ class WordVectors(nn.Module):
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
         vectors = self.table(tokens if self._whole is None else self.rows[tokens])
-        device = vectors.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else vectors.dtype
-        return dropout(vectors.to(dtype) if vectors.is_cuda else vectors, self.rate * self.training, generator).to(
-            dtype
-        )
+        return autocast(dropout(autocast(vectors) if vectors.is_cuda else vectors, self.rate * self.training, generator))
 
     @torch.no_grad()
     def table_with(self, words: Tensor, vectors: Tensor) -> Tensor:

@@ -35,11 +35,12 @@ class Glove(WordPairs):
         return (self.centers + self.contexts)[words]
 
     def forward(self, batch: Batch) -> Scores:
-        centers, biases = (F.embedding(batch.packed_tokens, each) for each in (self.centers, self.biases))
-        losses = []
-        for (tokens, products, near), bias in zip(self.pairs(batch, centers), batch.in_bands(biases), strict=True):
+        bands, losses = self.bands(batch), []
+        for band, products in zip(bands, self.products(bands)[0], strict=True):
+            tokens, bias = band.tokens, F.embedding(band.tokens, self.biases)
             keys = tokens[:, :, None] * len(self.centers) + tokens[:, None]
             found = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)
             errors = products + bias[:, :, None, 0] + bias[:, None, :, 1] - self.logs[found]
-            losses.append((errors.square() * self.shares[found] * (near & (self.keys[found] == keys))).sum((1, 2)))
+            weights = band.pair_weights(self.reach) * self.shares[found] * (self.keys[found] == keys)
+            losses.append((errors.square() * weights).sum((1, 2)))
         return Scores(torch.cat(losses), None)

@@ -1,5 +1,7 @@
 """word2vec's skip-gram with negative sampling: tell the words near a center word from random ones."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -7,12 +9,12 @@ from torch import nn
 from tune_ssl.models.base import Encoder, Scores
 from tune_ssl.models.batch import Batch
 from tune_ssl.pretexts.base import Brief
-from tune_ssl.pretexts.word_pairs import WordPairs
+from tune_ssl.pretexts.word_pairs import Band, WordPairs, by_band
 
 NEGATIVES_A_PAIR = 5
 DRAWN = 128
 """Random words that a batch's pairs share, so that scoring them is one matrix product."""
-NOISE_POWER = 0.75
+NOISE_POWER, FEWEST_KEPT = 0.75, 3
 COMMON = 1e-4
 """A word with a greater share of the text counts for less, by the odds that word2vec would skip it."""
 
@@ -27,13 +29,28 @@ class SkipGram(WordPairs):
         )
 
     def forward(self, batch: Batch) -> Scores:
-        lots = torch.rand(DRAWN, generator=batch.generator, device=batch.tokens.device)
+        lots = torch.rand(math.ceil(DRAWN * self.options.subsample), generator=batch.generator, device=batch.tokens.device)
         drawn = F.embedding(torch.searchsorted(self.noise, lots, right=True), self.contexts)
-        centers = self.as_centers(batch.packed_tokens)
-        of_noise = batch.in_bands(NEGATIVES_A_PAIR * F.softplus((centers @ drawn.T).float()).mean(1))
-        losses = []
-        for (tokens, products, near), noise in zip(self.pairs(batch, centers), of_noise, strict=True):
-            kept = self.kept[tokens]
-            weights = near * kept[:, None] * kept[:, :, None]
-            losses.append((weights * (F.softplus(-products) + noise[:, :, None])).sum((1, 2)) / weights.sum((1, 2)))
+        bands = [band._replace(weights=band.weights * self.kept[band.tokens]) for band in self.bands(batch)]
+        if self.training:
+            bands = [subsampled(band, self.options.subsample, batch.generator) for band in bands]
+        by_pair, centers = self.products(bands)
+        of_noise, losses = NEGATIVES_A_PAIR * F.softplus((centers @ drawn.T).float()).mean(1), []
+        for band, products, noise in zip(bands, by_pair, by_band(of_noise, bands), strict=True):
+            weights = band.pair_weights(self.reach)
+            total = (weights * (F.softplus(-products) + noise[:, :, None])).sum((1, 2))
+            losses.append(total / weights.sum((1, 2)).clamp(min=1e-30))  # A subsample may hold no pair.
         return Scores(torch.cat(losses), None)
+
+
+def subsampled(band: Band, share: float, generator: torch.Generator) -> Band:
+    """That share of each row's places, by Duffield, Lund and Thorup's priority sampling.
+
+    Every pair keeps its weight on average, and unlike word2vec's skipping, it leaves the shape fixed, as a graph needs.
+    """
+    if (count := max(FEWEST_KEPT, round(share * band.tokens.shape[1]))) >= band.tokens.shape[1]:
+        return band
+    lots = 1 - torch.rand(band.tokens.shape, generator=generator, device=band.tokens.device)
+    priorities, places = (band.weights / lots).topk(count + 1)
+    places, threshold = places[:, :count], priorities[:, count:]
+    return Band(band.tokens.gather(1, places), places, band.weights.gather(1, places).maximum(threshold))

@@ -1,6 +1,6 @@
 """What skip-gram and GloVe share: they learn word vectors from pairs of nearby words, and run no other layer."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.base import Encoder
 from tune_ssl.models.batch import Batch
+from tune_ssl.models.vectors import autocast
 from tune_ssl.pretexts.base import Brief, Pretext
 from tune_ssl.pretexts.weighting import informativeness, weighted
 
@@ -20,15 +21,24 @@ FIRST_LENGTH = 0.3
 """Of a vector. Training never removes what noise it starts with."""
 
 
-class Pairs(NamedTuple):
-    """Of one band of a batch."""
+class Band(NamedTuple):
+    """Rows of like length. Each tensor is (rows, words)."""
 
     tokens: Tensor
-    """(rows, positions)"""
-    products: Tensor
-    """(rows, positions, positions) of each word's vector as the center with each other's as the context."""
-    near: Tensor
-    """Of that shape: whether both are words, and within reach of each other."""
+    positions: Tensor
+    weights: Tensor
+    """0 for padding."""
+
+    def pair_weights(self, reach: int) -> Tensor:
+        """(rows, words, words) the product of each two words' weights, or 0 where they are out of each other's reach."""
+        distance = (self.positions[:, None] - self.positions[:, :, None]).abs()
+        return ((distance > 0) & (distance <= reach)) * self.weights[:, None] * self.weights[:, :, None]
+
+
+def by_band(values: Tensor, bands: Sequence[Band]) -> list[Tensor]:
+    """From a value for each word of all bands in turn, to each band's (rows, words, ...)."""
+    pieces = values.split([band.tokens.numel() for band in bands])
+    return [piece.unflatten(0, band.tokens.shape) for piece, band in zip(pieces, bands, strict=True)]
 
 
 class WordPairs(Pretext):
@@ -60,15 +70,21 @@ class WordPairs(Pretext):
     def learned(self, words: Tensor) -> Tensor:
         return self.as_centers(words)
 
-    def pairs(self, batch: Batch, centers: Tensor) -> Iterator[Pairs]:
-        """`centers` are the vectors of the batch's packed tokens."""
-        words = batch.packed_tokens
-        bands = (batch.in_bands(each) for each in (words, centers, F.embedding(words, self.contexts)))
-        for tokens, center, context, real in zip(*bands, batch.band_words, strict=True):
-            positions = torch.arange(tokens.shape[1], device=tokens.device)
-            distance = (positions - positions[:, None]).abs()
-            near = (distance > 0) & (distance <= self.reach) & real[:, None] & real[:, :, None]
-            yield Pairs(tokens, (center @ context.mT).float(), near)
+    def bands(self, batch: Batch) -> list[Band]:
+        return [
+            Band(tokens, torch.arange(tokens.shape[1], device=tokens.device)[None], real.float())
+            for tokens, real in zip(batch.in_bands(batch.packed_tokens), batch.band_words, strict=True)
+        ]
+
+    def products(self, bands: Sequence[Band]) -> tuple[list[Tensor], Tensor]:
+        """For each band, (rows, words, words) each word's vector as the center times each other's as the context.
+
+        Beside those, the centers of all their words in turn.
+        """
+        words = torch.cat([band.tokens.flatten() for band in bands])
+        centers, contexts = autocast(self.as_centers(words)), autocast(F.embedding(words, self.contexts))
+        both = zip(by_band(centers, bands), by_band(contexts, bands), strict=True)
+        return [(center @ context.mT).float() for center, context in both], centers
 
     @torch.no_grad()
     def output_weights(self) -> dict[str, Tensor]:

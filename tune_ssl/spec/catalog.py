@@ -59,6 +59,7 @@ class PretextOptions:
     masking: str = "plain"
     context_words: int | None = None
     vector_weighting: str = "plain"
+    subsample: float = 1.0
     code: str | None = None
     """The fingerprint of a user's own class."""
 
@@ -79,14 +80,15 @@ def _masked(options: PretextOptions, length: float) -> float:
 
 _MASKING = ("masked_tokens", "mask_rate", "masking")
 _WORD_PAIRS = ("context_words", "vector_weighting")
+_SKIP_GRAM = (*_WORD_PAIRS, "subsample")
 
 PRETEXTS = {
     "masked": PretextSpec("tune_ssl.pretexts.masked:MaskedWords", _masked, _MASKING),
     "autoencode": PretextSpec("tune_ssl.pretexts.restoring:Autoencode", lambda _, length: length),
     "reorder": PretextSpec("tune_ssl.pretexts.restoring:Reorder", lambda _, length: length),
     "next_word": PretextSpec("tune_ssl.pretexts.next_word:NextWord", lambda _, length: 1),
-    "skipgram": PretextSpec("tune_ssl.pretexts.skipgram:SkipGram", lambda _, length: 0, _WORD_PAIRS, False),
-    "fasttext": PretextSpec("tune_ssl.pretexts.fasttext:FastText", lambda _, length: 0, _WORD_PAIRS, False),
+    "skipgram": PretextSpec("tune_ssl.pretexts.skipgram:SkipGram", lambda _, length: 0, _SKIP_GRAM, False),
+    "fasttext": PretextSpec("tune_ssl.pretexts.fasttext:FastText", lambda _, length: 0, _SKIP_GRAM, False),
     "glove": PretextSpec("tune_ssl.pretexts.glove:Glove", lambda _, length: 0, _WORD_PAIRS, False),
     "translate": PretextSpec("tune_ssl.pretexts.translate:Translate", lambda _, length: length),
     "bilm": PretextSpec("tune_ssl.pretexts.language_model:BothWays", lambda _, length: 2 * length),

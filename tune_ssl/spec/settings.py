@@ -103,6 +103,8 @@ class Settings(BaseModel):
     """How far to each side of a word `skipgram`, `fasttext` and `glove` look."""
     vector_weighting: Literal["plain", "information"] = "plain"
     """They hand over their vectors as learned; or evened out, and each as long as its word is informative."""
+    subsample: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """About the share of the words that a step of `skipgram` or `fasttext` reads. It skips common ones first."""
 
     pretrain_on: Literal["unlabeled", "labeled", "both"] = "unlabeled"
     """The text of the windows: the unlabeled, that of the training rows, or half of each while both last."""

@@ -155,6 +155,9 @@ def running(curves: Mapping[str, Sequence[Sequence[float]]]) -> go.Figure:
     for (name, points), shade in zip(curves.items(), itertools.cycle(PALETTE)):
         x, y = ([point[place] for point in points] for place in (0, 1))
         figure.add_scatter(x=x, y=y, name=literal(name), mode="lines+markers", marker_size=4, line_color=shade)
+    if not any(curves.values()):
+        figure.update_layout(xaxis_visible=False, yaxis_visible=False, height=100)
+        figure.add_annotation(text="None has finished an epoch yet.", showarrow=False, xref="paper", x=0)
     return figure
 
 
