@@ -6,7 +6,7 @@ base:
   - {from: cove, pretrain_lr: 3e-3}  # It needs --parallel.
   - {from: elmo, pretrain_lr: 3e-3}
   - {from: ulmfit, pretrain_lr: 3e-3}
-  - {from: gpt, pretrain_lr: 1e-3}  # Without a warm-up, a Transformer needs a lower rate.
+  - {from: gpt, pretrain_lr: 1e-3}
   - {from: bert, pretrain_lr: 1e-3}
 fixed: {embedding_size: 128, hidden_size: 128, dropout: 0.3, lr: 2e-3, epochs: 60, patience: 5,
         pretext_size: 25k, pretrain_epochs: 12, pretrain_batch_size: 64}

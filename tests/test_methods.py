@@ -13,8 +13,8 @@ from tests.replay import FixedShapeExecutor, ReplayExecutor
 from tune_ssl.corpus.demo import TOPICS
 from tune_ssl.corpus.tokenizing import MASK, PAD
 from tune_ssl.pretexts.skipgram import subsampled
-from tune_ssl.pretexts.word_pairs import Band
 from tune_ssl.pretexts.weighting import PRIOR_NEIGHBOURS, informativeness
+from tune_ssl.pretexts.word_pairs import Band
 from tune_ssl.spec.catalog import MODELS, PRESETS
 from tune_ssl.spec.settings import Settings
 from tune_ssl.stages.conflicts import conflict

@@ -57,7 +57,9 @@ class WordVectors(nn.Module):
 
     def forward(self, tokens: Tensor, generator: torch.Generator) -> Tensor:
         vectors = self.table(tokens if self._whole is None else self.rows[tokens])
-        return autocast(dropout(autocast(vectors) if vectors.is_cuda else vectors, self.rate * self.training, generator))
+        return autocast(
+            dropout(autocast(vectors) if vectors.is_cuda else vectors, self.rate * self.training, generator)
+        )
 
     @torch.no_grad()
     def table_with(self, words: Tensor, vectors: Tensor) -> Tensor:

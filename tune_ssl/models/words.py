@@ -82,7 +82,8 @@ class TokenHead(nn.Module):
         if self.from_states:
             features = encoder.states(batch).index_select(0, index)
         else:
-            text = self.text(encoder(batch)).float().index_select(0, rows)
+            # As an embedding, whose gradient a GPU adds in a fixed order.
+            text = F.embedding(rows, self.text(encoder(batch)).float())
             features = F.gelu(text + self.positions(batch.packing.position[index]))
         return self.words(encoder, features, targets, rows, batch)
 
@@ -90,10 +91,13 @@ class TokenHead(nn.Module):
 def scores_by_row(logits: Tensor, targets: Tensor, rows: Tensor, batch: Batch, training: bool) -> Scores:
     """Means over each row's words, from (words, vocabulary) logits. A target that is padding doesn't count."""
     real = (targets != PAD).float()
-    zeros = real.new_zeros(len(batch.tokens))
-    shares = real / zeros.index_add(0, rows, real).clamp(min=1)[rows]
-    loss = zeros.index_add(0, rows, word_loss(logits, targets) * shares)
-    return Scores(loss, None if training else zeros.index_add(0, rows, (likeliest(logits) == targets) * shares))
+
+    def by_row(values: Tensor) -> Tensor:
+        return real.new_zeros(len(batch.tokens)).index_put((rows,), values, accumulate=True)  # In a fixed order.
+
+    shares = real / by_row(real).clamp(min=1)[rows]
+    loss = by_row(word_loss(logits, targets) * shares)
+    return Scores(loss, None if training else by_row((likeliest(logits) == targets) * shares))
 
 
 def mean_over_words(values: Tensor, targets: Tensor) -> Tensor:

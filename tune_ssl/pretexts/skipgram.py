@@ -29,7 +29,9 @@ class SkipGram(WordPairs):
         )
 
     def forward(self, batch: Batch) -> Scores:
-        lots = torch.rand(math.ceil(DRAWN * self.options.subsample), generator=batch.generator, device=batch.tokens.device)
+        lots = torch.rand(
+            math.ceil(DRAWN * self.options.subsample), generator=batch.generator, device=batch.tokens.device
+        )
         drawn = F.embedding(torch.searchsorted(self.noise, lots, right=True), self.contexts)
         bands = [band._replace(weights=band.weights * self.kept[band.tokens]) for band in self.bands(batch)]
         if self.training:

@@ -38,7 +38,7 @@ class Translate(Pretext):
             bands = zip(translations.in_bands(states), memories, batch.band_words, strict=True)
             context = batch.from_bands([_context(query, memory, words) for query, memory, words in bands])
         else:
-            context = self.memory(self.encoder(batch)).float().index_select(0, batch.packing.row)
+            context = F.embedding(batch.packing.row, self.memory(self.encoder(batch)).float())
         logits = self.logits(self.merge(torch.cat([states, context], 1)).tanh())[:, 0]
         return scores_by_row(logits, batch.packed(batch.labels), batch.packing.row, batch, self.training)
 
