@@ -30,7 +30,7 @@ class Band(NamedTuple):
     """0 for padding."""
 
     def pair_weights(self, reach: int) -> Tensor:
-        """(rows, words, words) the product of each two words' weights, or 0 where they are out of each other's reach."""
+        """(rows, words, words) the product of each two words' weights, or 0 where they are too far apart."""
         distance = (self.positions[:, None] - self.positions[:, :, None]).abs()
         return ((distance > 0) & (distance <= reach)) * self.weights[:, None] * self.weights[:, :, None]
 
