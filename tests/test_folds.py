@@ -30,6 +30,7 @@ from tune_ssl.corpus.splits import deal_folds
 from tune_ssl.corpus.tokenizing import UNKNOWN
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.reference import reference_predictions
+from tune_ssl.stages.tfidf import ngram_counter
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.state import SearchState
 
@@ -114,6 +115,11 @@ def test_the_reference_is_scikit_learn_s_on_the_same_folds(classes, weight):
     plain = make_pipeline(features, LogisticRegression(C=penalty, class_weight=weight, tol=1e-7, max_iter=999))
     scores = [plain.fit(*vars(fold.train).values()).predict_proba(fold.validation.texts) for fold in corpus.folds]
     np.testing.assert_allclose(np.exp(-made.loss), np.concatenate(scores)[np.arange(80), made.label], atol=0.02)
+
+
+def test_the_reference_reads_an_accent_the_same_however_it_is_stored():
+    composed, apart = ngram_counter((2, 5)).fit_transform(["Caf\u00e9", "cafe\u0301"]).toarray()
+    assert composed.tolist() == apart.tolist()
 
 
 @pytest.fixture(scope="module")

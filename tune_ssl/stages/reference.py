@@ -16,7 +16,7 @@ from tune_ssl.stages.cache import StageCache, StageResult
 from tune_ssl.stages.stage import PREDICTIONS
 from tune_ssl.training.config import History
 
-VERSION = 2
+VERSION = 3
 SCORED_AT_ONCE = 1024
 
 

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +41,11 @@ def ngram_sizes(texts: Sequence[str]) -> tuple[int, int]:
 def ngram_counter(sizes: Sequence[int], ngrams: Sequence[str] | None = None) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(analyzer="char_wb", ngram_range=tuple(sizes), vocabulary=ngrams, dtype=np.float32)
+    def prepared(text: str) -> str:
+        return unicodedata.normalize("NFC", text).lower()  # An accent may come apart from its letter.
+
+    options = {"ngram_range": tuple(sizes), "vocabulary": ngrams, "dtype": np.float32}
+    return CountVectorizer(analyzer="char_wb", preprocessor=prepared, **options)
 
 
 def penalties_for(rows: int, classes: int) -> tuple[float, ...]:
