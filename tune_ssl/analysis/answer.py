@@ -11,9 +11,11 @@ from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.confirmation import Confirmation
 from tune_ssl.analysis.findings import FIRST_SEEDS
 from tune_ssl.analysis.labels import as_text, baseline_in_words, method_name
+from tune_ssl.analysis.scored import lead
 from tune_ssl.analysis.standings import COPIED, RUNNING, UNFINISHED, state_of
 from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, MIXED, ONE_SEED
 from tune_ssl.analysis.winner_sentences import disagreement, winner_name
+from tune_ssl.analysis.winners import gap
 from tune_ssl.scoring.intervals import Estimate
 from tune_ssl.spec.equivalence import unread
 from tune_ssl.spec.settings import DEFAULTS
@@ -55,6 +57,8 @@ def answer(study: Analysis) -> Answer:
             ONE_SEED: f"One seed can't tell whether {method} helps",
             MIXED: f"{method.capitalize()} {disagreement(metric, gain.value)}",
         }
+        if judged == CANT_TELL and study.confirmed.empty and (side := _side_of_every_seed(study)):
+            said[CANT_TELL] = f"Every seed does {side} with {method}, but by amounts too unequal for a verdict"
         sentence = (
             f"{said.get(judged, f'{method.capitalize()} {judged}')}, against {baseline_in_words(tuned.baseline)}: the "
             f"{metric_name(metric)} goes from {before} to {after}, a gain of {gain_text(metric, *gain)}"
@@ -62,6 +66,15 @@ def answer(study: Analysis) -> Answer:
     if study.best.arm == REFERENCE:
         sentence += "; but TF-IDF, a linear model on letters, does at least as well"
     return Answer(f"{sentence}.", grounds, {names[arm]: score for arm, score in scores.items()})
+
+
+def _side_of_every_seed(study: Analysis) -> str | None:
+    """Where each seed alone is beyond the texts' noise. Pretraining that wrecks a network does so very unevenly."""
+    ssl, supervised = (study.tuned_pair[arm] for arm in ARMS)
+    by_seed = lead(study.metric, *(each.by_seed[study.metric] for each in (ssl, supervised))).dropna()
+    noise = gap(study, ssl, supervised, study.metric)[1]
+    margin = 2 * math.sqrt(noise.over_texts + (noise.seeds - 1) * noise.interaction) if noise.over_texts else math.inf
+    return "better" if (by_seed > margin).all() else "worse" if (by_seed < -margin).all() else None
 
 
 def classifier_to_use(study: Analysis) -> str:
