@@ -66,7 +66,8 @@ class Checks:
         }
         cases |= {f"{model} thawing": ("finetune", {"model": model, **THAWING}) for model, _ in self.pairs}
         # Past 3,072 tokens a step, a GPU sums an embedding's gradient by another kernel.
-        cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
+        if self.device == "cuda":
+            cases["gru in large batches"] = "pretrain", {"model": "gru", "pretext_size": 2000, "batch_size": 800}
         for model in "gru", "bert":
             ragged = {"model": model, "pretext_size": 1000, "batch_size": 8, "pretrain_epochs": 1}
             cases |= {f"{model} in several shapes": ("pretrain", ragged)} if model in dict(self.pairs) else {}

@@ -13,6 +13,7 @@ import pytest
 
 import tune_ssl
 from tests.helpers import COMMAND, SMALL, call_cli, loss_of, run_cli, run_python, sets
+from tests.without_ray import run_in_this_process
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.corpus.options import DataOptions
 from tune_ssl.corpus.sources import load_corpus
@@ -38,18 +39,11 @@ def searched(tmp_path_factory):
         dropout=0.4,
         layer_lr_decay=1,
     )
-    done = run_cli(
-        "search",
-        "--space",
-        "from_scratch",
-        "--labeled",
-        "tickets.csv",
-        "--unlabeled",
-        "inbox.txt",
-        *("--seeds", 2, "--folds", "none", "--metric", "loss"),
-        *small,
-        cwd=folder,
-    )
+    data = "--labeled", "tickets.csv", "--unlabeled", "inbox.txt", "--folds", "none"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        run_in_this_process(patch)
+        done = call_cli("search", "--space", "from_scratch", *data, "--seeds", 2, "--metric", "loss", *small)
     assert done.returncode == 0, done.stderr
     assert "text from 'Message' and label from 'Category'" in done.stderr
     return folder

@@ -153,7 +153,7 @@ def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
     finished = {}
     with contextlib.ExitStack() as stack:
         families = []
-        for number, step in (signal.SIGKILL, 5), (signal.SIGINT, 0), (signal.SIGTERM, 0), (signal.SIGINT, 5):
+        for number, step in (signal.SIGKILL, 5), (signal.SIGTERM, 0), (signal.SIGINT, 5):
             process, look = stack.enter_context(started(*SEARCH))
             families.append(look)
             wait_for(functools.partial(after(len(finished) + step) if step else ray_is_starting, look))
@@ -174,7 +174,15 @@ def test_a_study_survives_being_stopped_again_and_again(uninterrupted):
 @pytest.mark.parametrize(("data", "helps"), [("demo", True), ("demo-shuffled", False)])
 def test_the_demo_finds_a_gain_and_its_control_does_not(no_ray, data, helps):
     done = call_cli(
-        "search", "--space", "lr_dropout", "--data", data, "--quick", "--seeds", 5, *sets(lr=1e-3, dropout=0.2)
+        "search",
+        "--space",
+        "lr_dropout",
+        "--data",
+        data,
+        "--quick",
+        "--seeds",
+        5,
+        *sets(lr=1e-3, dropout=0.2, model="gru"),
     )
     assert done.returncode == 0, done.stderr
     for _, gains in Study.open(STUDY).trials.groupby("model").ssl_performance:

@@ -61,9 +61,9 @@ def test_spare_places_change_no_result(datasets, model, pretext):
 
 def test_the_gpu_check_runs_on_a_cpu():
     checks = Checks("cpu", [("gpt", "causal")], trials=4)
-    assert checks.graph_against_eager() == "4 cases differ by 0.0e+00 at most"
+    assert checks.graph_against_eager() == "3 cases differ by 0.0e+00 at most"
     assert checks.alone_against_beside_others() == "1 cases differ by 0.0e+00 at most"
-    assert "4 cases" in checks.bf16_against_fp32() and "4 trials" in checks.memory_stays_flat()
+    assert "3 cases" in checks.bf16_against_fp32() and "4 trials" in checks.memory_stays_flat()
 
 
 def test_the_other_pairs_are_refused_with_a_reason(datasets):

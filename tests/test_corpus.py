@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import tune_ssl
-from tests.helpers import SMALL, run_cli, sets, write_thesis_folder
+from tests.helpers import SMALL, call_cli, run_cli, sets, write_thesis_folder
 from tune_ssl.corpus.corpus import Corpus, LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import TOPICS, demo_corpus
@@ -137,12 +137,13 @@ def test_a_bad_csv_is_explained(content, message):
         load_corpus(DataOptions(folder))
 
 
-def test_the_default_data_comes_from_folders_named_like_the_hub_ids(tmp_path):
+def test_the_default_data_comes_from_folders_named_like_the_hub_ids(tmp_path, no_ray, monkeypatch):
     folder = write_thesis_folder(Path("data"))
     shutil.copytree(folder / "banking77", "legacy-datasets/banking77")
     shutil.copytree(folder / "20newsgroups", "SetFit/20_newsgroups")
     arguments = "search", "--space", "lr_dropout", "--seeds", 1, *sets(**SMALL, model="gru", lr=0.01, dropout=0)
-    done = run_cli(*arguments, env=os.environ | {"HF_HOME": str(tmp_path / "hf")})
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "hf")
+    done = call_cli(*arguments)
     assert done.returncode == 0, done.stderr
     study = tune_ssl.Study.open("studies/lr_dropout")
     assert study.trials.status.tolist() == ["completed"]

@@ -10,6 +10,7 @@ import pytest
 import tune_ssl
 from tests.helpers import CPU, SMALL, TINY, call_cli, loss_of, pair_of, train, training_of, write_files
 from tests.replay import FixedShapeExecutor, ReplayExecutor
+from tests.without_ray import run_in_this_process
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.errors import InputError
 from tune_ssl.imported.code import Code
@@ -22,11 +23,12 @@ OPTIONS = {"data": "demo", "seeds": 2, "set": SMALL | {"lr": 0.01}}
 TRUST = {"trust_code": "mine:Conv"}
 
 
-def test_the_manual_s_example_runs_and_an_edit_runs_its_trials_again(shared_ray):
+def test_the_manual_s_example_runs_and_an_edit_runs_its_trials_again(shared_ray, monkeypatch):
     """The workers are in another folder, and never see these files."""
     write_files({"project/mine.py": EXAMPLE, "project/own.yaml": SPACE + "include: [{base: {model: bag}}]"})
     first = tune_ssl.search("project/own.yaml", quiet=True, **OPTIONS)
     assert first.trials.status.tolist() == ["completed"] * 6 and "mine" not in sys.modules
+    run_in_this_process(monkeypatch)
     assert "mine:Conv pretext=mine:Swapped" in first.comparisons.configuration.tolist()
     assert tune_ssl.plan("project/own.yaml", **OPTIONS).trials_to_run == 0
     tune_ssl.confirm(first, seeds=1, trust_code=["mine:Conv", "mine:Swapped"], quiet=True)

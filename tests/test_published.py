@@ -12,6 +12,7 @@ import tune_ssl
 from tests.helpers import CPU, SMALL, build_task, curves, loss_of, pair_of, run_group, train, training_of
 from tests.networks import SIGHTS, WORDS, declare, publish
 from tests.replay import FixedShapeExecutor, ReplayExecutor
+from tests.without_ray import run_in_this_process
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
 from tune_ssl.errors import InputError
@@ -156,11 +157,12 @@ def test_the_supervised_arm_has_random_weights_and_stages_are_repeatable(dataset
     )
 
 
-def test_search_confirm_export_and_predict(shared_ray):
+def test_search_confirm_export_and_predict(shared_ray, monkeypatch):
     publish("gpt2")
     more = {"pretext": "causal", "pretrain_epochs": 1, "freeze": "encoder", "self_training": 1}
     chosen = SMALL | {"pretrained": "Net", "lr": 0.01, "dropout": 0.1} | more
     study = tune_ssl.search("lr_dropout", data="demo", seeds=2, set=chosen | {"self_training_size": 50}, quiet=True)
+    run_in_this_process(monkeypatch)
     assert study.trials[["model", "status"]].to_numpy().tolist() == [["published", "completed"]] * 2
     assert study.comparisons.configuration.tolist() == ["published pretrained=Net"]
     assert set(study.trials.baseline) == {"published"} and "against the same published start" in " ".join(

@@ -53,7 +53,7 @@ def tracked(datasets, monkeypatch):
     state, (group,) = state_of(datasets, asha=True, set={"pretrain_epochs": 3})
     writer = state.open_writer(lambda: None)
     plan, shown, released = SimpleNamespace(trials=2, trials_to_run=2, seconds=10), [], []
-    cache = SimpleNamespace(put=lambda *_: None, release_all=released.append)
+    cache = SimpleNamespace(put=(stored := {}).__setitem__, get=stored.get, release_all=released.append)
     tracker = Tracker(state, ListSearcher([]), cache, writer, plan, {group.id: 10}, shown.append, lambda: False)
     monkeypatch.setattr("ray.put", lambda value: value)
     tracker.begin_run(TrialResources(1, 0, 1, 1), None, is_retry=False)

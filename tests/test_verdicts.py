@@ -164,7 +164,7 @@ def test_damaged_predictions_are_named():
 def test_harm_on_every_seed_is_named_even_where_it_is_too_uneven_for_a_verdict():
     def predictions(settings, arm):
         right = np.arange(400) < (360 if arm == "supervised" else [10, 100, 300][settings.seed])
-        return Predictions(np.zeros(400, int), (~right).astype(int), np.where(right, 0.1, 3), np.full(400, 0.9))
+        return Predictions(label := np.arange(400) % 2, label ^ ~right, np.where(right, 0.1, 3), np.full(400, 0.9))
 
     study = scored_study({"seeds": 3}, predictions)
     assert study.comparisons.verdict.tolist() == ["can't tell"]
