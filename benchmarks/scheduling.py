@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import ray
 
 import tune_ssl
 from tune_ssl.cluster.resources import Cluster
@@ -39,6 +40,8 @@ def sleeping(seconds: float, log: Path, slots: int, stores: bool) -> type:
             while len(list(log.parent.glob("*.worker"))) < slots:
                 time.sleep(2)
                 yield PROGRESS
+            if stores:
+                ray.get(ray.get_actor(self.actor_name).__ray_call__.remote(slow_down))
             began = time.time()
             writer = WriteBehind(cache)
             for artifact in WEIGHTS, PREDICTIONS:
@@ -57,13 +60,12 @@ def sleeping(seconds: float, log: Path, slots: int, stores: bool) -> type:
     return Sleeping
 
 
-def slow_store() -> type:
-    class SlowStore(CacheActor):
-        def write(self, key: str, result: StageResult) -> None:
-            time.sleep(TRANSFER_SECONDS * (WEIGHTS in result.artifacts))
-            super().write(key, result)
+def slow_down(actor: CacheActor) -> None:
+    def write_file(name: str, result: StageResult) -> None:
+        time.sleep(TRANSFER_SECONDS * (WEIGHTS in result.artifacts))
+        CacheActor._write_file(actor, name, result)
 
-    return SlowStore
+    actor._write_file = write_file
 
 
 def run(trials: int, slots: int, seconds: float, stores: bool = False) -> np.ndarray:
@@ -73,7 +75,6 @@ def run(trials: int, slots: int, seconds: float, stores: bool = False) -> np.nda
         log = Path(folder, "log")
         with (
             mock.patch("tune_ssl.tuning.tuner.GroupTrainable", sleeping(seconds, log, slots, stores)),
-            mock.patch("tune_ssl.tuning.cache_actor.CacheActor", slow_store()),
             mock.patch.object(Cluster, "local", lambda *_: Cluster(2, 2**36, slots, 2**36)),
         ):
             study = tune_ssl.search(space, data="demo", study=f"{folder}/study", gpus_per_trial=1, quiet=True)

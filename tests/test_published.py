@@ -230,3 +230,9 @@ def test_a_spoiled_folder_is_explained(datasets, spoil, message):
 def test_what_a_published_network_can_t_do_is_refused(datasets, settings, reason):
     publish("gpt2")
     assert reason in conflict(Settings(pretrained="Net", **settings), Datasets(datasets.corpus))
+
+
+def test_a_gated_model_s_error_names_the_token(monkeypatch):
+    monkeypatch.setattr("tune_ssl.imported.checkpoint.hub_obstacle", lambda *_: "401 Client Error")
+    with pytest.raises(InputError, match="set HF_TOKEN"):
+        tune_ssl.plan({"fixed": {"pretrained": "someone/gated"}}, data="demo")

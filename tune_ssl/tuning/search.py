@@ -30,6 +30,8 @@ UNTIMED_SECONDS = 180
 
 def plan_search(state: SearchState, display: "ProgressDisplay") -> Plan:
     state.check_runnable()
+    for note in state.fitting_notes:
+        display.note(note)
     address, wanted = find_cluster(state.request.address), (state.request.precision, state.request.device)
     with contextlib.ExitStack() as stack:
         if is_remote := address or connected_to_a_cluster(state.request.device):

@@ -114,9 +114,9 @@ class SearchState:
         self.datasets = datasets or Datasets(load_corpus(self._data), [space.folder] if space.folder else [])
         self.corpus = self.datasets.corpus
         self.metric = request.metric or (earlier.get("metric", "loss") if earlier else self._default_metric())
-        self._fitting_notes: list[str] = []
+        self.fitting_notes: list[str] = []
         if any(design.fit for design in space.designs):
-            space = fitted(space, self.datasets, self._fitting_notes.append)
+            space = fitted(space, self.datasets, self.fitting_notes.append)
             grid = grid and space.grid()
 
         self.space, self.left_out = space, dict[str, set[str]]()
@@ -188,7 +188,7 @@ class SearchState:
     def notes(self) -> list[str]:
         """What to tell the user before the trials start."""
         datasets, settings = self.datasets, [each.settings for each in self.unfinished]
-        notes = notes_on(self.corpus, datasets.for_settings(settings[0])) + self._fitting_notes
+        notes = notes_on(self.corpus, datasets.for_settings(settings[0])) + self.fitting_notes
         if self.study and (others := len(self.study.distinct - {each.id for each in self.configurations})):
             notes.append(f"The study also holds {count(others, 'configuration')} of earlier searches, which count too.")
         return notes
