@@ -10,16 +10,15 @@ from tune_ssl.analysis.advice import searches, with_seeds
 from tune_ssl.analysis.analysis import Analysis
 from tune_ssl.analysis.confirmation import Confirmation
 from tune_ssl.analysis.findings import FIRST_SEEDS
-from tune_ssl.analysis.labels import as_text, baseline_in_words, method_name
+from tune_ssl.analysis.labels import as_text, baseline_in_words, method_name, settings_read
 from tune_ssl.analysis.scored import lead
 from tune_ssl.analysis.standings import COPIED, RUNNING, UNFINISHED, state_of
 from tune_ssl.analysis.verdicts import CANT_TELL, CONTROL, MIXED, ONE_SEED
 from tune_ssl.analysis.winner_sentences import disagreement, winner_name
 from tune_ssl.analysis.winners import gap
 from tune_ssl.scoring.intervals import Estimate
-from tune_ssl.spec.equivalence import unread
 from tune_ssl.spec.settings import DEFAULTS
-from tune_ssl.storage.schema import ARMS, REFERENCE, settings_of
+from tune_ssl.storage.schema import ARMS, REFERENCE
 from tune_ssl.wording import gain_text, metric_name, score_text
 
 
@@ -27,8 +26,8 @@ from tune_ssl.wording import gain_text, metric_name, score_text
 class Answer:
     sentence: str
     grounds: str = ""
-    scores: Mapping[str, Estimate] | None = None
-    """By what each classifier is called."""
+    scores: Mapping[str, tuple[str, Estimate]] | None = None
+    """By arm, what its classifier is called and its score."""
 
 
 def answer(study: Analysis) -> Answer:
@@ -65,7 +64,7 @@ def answer(study: Analysis) -> Answer:
         )
     if study.best.arm == REFERENCE:
         sentence += "; but TF-IDF, a linear model on letters, does at least as well"
-    return Answer(f"{sentence}.", grounds, {names[arm]: score for arm, score in scores.items()})
+    return Answer(f"{sentence}.", grounds, {arm: (names[arm], score) for arm, score in scores.items()})
 
 
 def _side_of_every_seed(study: Analysis) -> str | None:
@@ -86,9 +85,7 @@ def classifier_to_use(study: Analysis) -> str:
 
 def space_text(row: Mapping[str, Any]) -> str:
     """A space file that runs this row's configuration, with every setting that its trials read."""
-    settings = settings_of({**row, "seed": 0})
-    idle, given = {*unread(settings), "seed"}, settings.resolved().items()
-    shown = {name: value for name, value in given if name not in idle and (value, DEFAULTS[name]) != (None, None)}
+    shown = {name: value for name, value in settings_read(row).items() if (value, DEFAULTS[name]) != (None, None)}
     return "fixed: {" + ", ".join(f"{name}: {_as_yaml(value)}" for name, value in shown.items()) + "}"
 
 

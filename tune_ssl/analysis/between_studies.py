@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from tune_ssl.analysis.analysis import Analysis
-from tune_ssl.analysis.labels import as_text, settings_by_configuration
+from tune_ssl.analysis.labels import as_text, settings_by_configuration, settings_read
 from tune_ssl.analysis.scored import lead
 from tune_ssl.scoring.intervals import Noise
-from tune_ssl.spec.equivalence import unread
-from tune_ssl.storage.schema import REFERENCE, settings_of
+from tune_ssl.storage.schema import REFERENCE
 from tune_ssl.wording import gain_text, metric_name
 
 
@@ -54,12 +53,11 @@ def _noise_between(*studies: Analysis) -> Noise:
 
 def differences(studies: Mapping[str, Analysis]) -> dict[str, str]:
     """For each study with a completed trial, those settings of its best network that not all of them share."""
-    read = {}
-    for name, study in studies.items():
-        if len(study.comparisons):
-            settings = settings_of({**settings_by_configuration(study).loc[study.best_network.id], "seed": 0})
-            idle = unread(settings)
-            read[name] = {key: value for key, value in settings.resolved().items() if key not in idle}
+    read = {
+        name: settings_read(settings_by_configuration(study).loc[study.best_network.id])
+        for name, study in studies.items()
+        if len(study.comparisons)
+    }
     return {
         name: " ".join(
             f"{key}={as_text(value)}"

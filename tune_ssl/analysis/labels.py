@@ -49,6 +49,12 @@ def settings_by_configuration(study: Results) -> pd.DataFrame:
     return study.trials.drop_duplicates("configuration_id").set_index("configuration_id")[columns]
 
 
+def settings_read(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a row of `settings_by_configuration`, the settings that change its trials."""
+    idle = {*unread(settings := settings_of({**row, "seed": 0})), "seed"}
+    return {name: value for name, value in settings.resolved().items() if name not in idle}
+
+
 def pretrained(settings: pd.DataFrame) -> pd.Series:
     """Whether the SSL arm has learned from any unlabeled text that its baseline has not: here, or by someone else."""
     has_start = (settings.pretrained.notna() | settings.vectors.notna()) & (settings.baseline == "random")

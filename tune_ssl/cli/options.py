@@ -22,6 +22,7 @@ def flag(name: str, help: str) -> Any:
 
 
 StudyPath = Annotated[str, Argument(metavar="STUDY", help="The study's folder or URI.")]
+Space = Annotated[str, Option(metavar="NAME|FILE", help="A built-in space (see `tune-ssl spaces`) or a YAML file.")]
 StudyName = Annotated[str, Argument(metavar="STUDY", help="The study's name on the cluster, as `studies` lists it.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 

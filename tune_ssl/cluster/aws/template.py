@@ -7,7 +7,7 @@ DESCRIPTION = "What a tune-ssl cluster needs. `tune-ssl cluster teardown` remove
 
 def template(name: str, bucket: str, makes_bucket: bool, public_key: str, vpc: str, ssh_from: str) -> dict[str, Any]:
     group, ssh = {"Fn::GetAtt": ["Group", "GroupId"]}, {"IpProtocol": "tcp", "FromPort": 22, "ToPort": 22}
-    trust = _document(Action="sts:AssumeRole", Principal={"Service": "ec2.amazonaws.com"})
+    trust = _allowing({"Action": "sts:AssumeRole", "Principal": {"Service": "ec2.amazonaws.com"}})
     resources = {
         "Key": _resource("EC2::KeyPair", KeyName=name, PublicKeyMaterial=public_key),
         "Group": _resource(
@@ -33,19 +33,18 @@ def head_policy(name: str, bucket: str) -> dict[str, Any]:
     """The head starts and stops this cluster's workers, and uses one folder of the bucket."""
     objects = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
     at_launch, ours = {"ec2:CreateAction": "RunInstances"}, {"ec2:ResourceTag/ray-cluster-name": name}
-    statements = [
-        _document(Action=["ec2:Describe*", "ec2:RunInstances"], Resource="*"),
-        _document(Action="ec2:CreateTags", Resource="*", Condition={"StringEquals": at_launch}),
-        _document(Action=["ec2:CreateTags", "ec2:TerminateInstances"], Resource="*", Condition={"StringEquals": ours}),
-        _document(Action="s3:ListBucket", Resource=f"arn:aws:s3:::{bucket}"),
-        _document(Action=objects, Resource=f"arn:aws:s3:::{bucket}/studies/*"),
-    ]
-    return statements[0] | {"Statement": [each["Statement"][0] for each in statements]}
+    return _allowing(
+        {"Action": ["ec2:Describe*", "ec2:RunInstances"], "Resource": "*"},
+        {"Action": "ec2:CreateTags", "Resource": "*", "Condition": {"StringEquals": at_launch}},
+        {"Action": ["ec2:CreateTags", "ec2:TerminateInstances"], "Resource": "*", "Condition": {"StringEquals": ours}},
+        {"Action": "s3:ListBucket", "Resource": f"arn:aws:s3:::{bucket}"},
+        {"Action": objects, "Resource": f"arn:aws:s3:::{bucket}/studies/*"},
+    )
 
 
 def _resource(kind: str, **properties: Any) -> dict[str, Any]:
     return {"Type": f"AWS::{kind}", "Properties": properties}
 
 
-def _document(**statement: Any) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **statement}]}
+def _allowing(*statements: dict[str, Any]) -> dict[str, Any]:
+    return {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **each} for each in statements]}

@@ -33,12 +33,12 @@ def _wrapped(texts: pd.Series, width: int = 26) -> list[str]:
     return ["<br>".join(map(literal, textwrap.wrap(text, width, break_long_words=False))) for text in texts]
 
 
-def answer(scores: Mapping[str, Estimate], metric: str) -> go.Figure:
-    title = metric_name(metric) + ", with 95% intervals" * any(np.isfinite(each.low) for each in scores.values())
+def answer(scores: Mapping[str, tuple[str, Estimate]], metric: str) -> go.Figure:
+    title = metric_name(metric) + ", with 95% intervals" * any(np.isfinite(each.low) for _, each in scores.values())
     side = "lower" if metric == "loss" else "higher"
     figure = new_figure(title, f"{side} is better", "", 100 + 50 * len(scores), showlegend=False)
-    for name, (value, low, high) in scores.items():
-        shade = INK if name == "TF-IDF" else ARM_COLOURS["supervised" if name.startswith("Without") else "ssl"]
+    for arm, (name, (value, low, high)) in scores.items():
+        shade = ARM_COLOURS.get(arm, INK)
         figure.add_scatter(
             x=[value],
             y=[name],

@@ -79,7 +79,7 @@ def _configurations(study: Analysis) -> dict[str, Any]:
     columns = dict.fromkeys(["model", *study.varied, *FOLLOWS, "configuration_id", "settings", "mark"], HIDDEN)
     columns.pop("baseline", None)
     columns |= {"configuration": ("Configuration", "configuration"), "verdict": ("Verdict", "verdict")}
-    columns |= {"baseline": ("Baseline", "text"), **gain_columns(study.metric)}
+    columns |= {"baseline": ("Baseline", "text"), **_gain_columns(study.metric)}
     columns |= _score_columns(compared, _ARMS, study.metric) | {"seeds": ("Seeds", "number")}
     settling = {"seeds_needed": "Seeds to settle", "texts_needed": "Texts to settle"}
     columns |= {name: (title, "number") for name, title in settling.items() if compared[name].notna().any()}
@@ -109,7 +109,7 @@ def _trials(study: Analysis) -> dict[str, Any]:
         },
         "status": ("Status", "text"),
         "rung": ("Pruned after epoch", "number"),
-        "gain": gain_columns(metric)["gain"],
+        "gain": _gain_columns(metric)["gain"],
         **_score_columns(trials, _ARMS, metric),
         "improving": ("Still improving", "text"),
         "error": ("Error", "text"),
@@ -128,7 +128,7 @@ def _score_columns(table: pd.DataFrame, prefixes: Mapping[str, str], metric: str
     return columns
 
 
-def gain_columns(metric: str) -> Columns:
+def _gain_columns(metric: str) -> Columns:
     form = "signed" if metric == "loss" else "points"
     return {"gain": ("Gain", form), "gain_low": ("95% from", form), "gain_high": ("to", form)}
 
