@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 from benchmarks.speed import hardware, timed
-from tests.helpers import SMALL, pair_of, sets, train, training_of
+from tests.helpers import SMALL, pair_of, run_group, sets, train, training_of
 from tune_ssl.cluster.session import WORKER_ENVIRONMENT
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.language import ENGLISH
@@ -23,10 +23,15 @@ from tune_ssl.corpus.sources import load_corpus
 from tune_ssl.spec.settings import Settings
 from tune_ssl.training.hardware import detect
 
-WINDOWS, LABELS = 8300, 640
+WINDOWS, LABELS, HELD_OUT = 8300, 640, 1000
 BAG = {"model": "bag", "dropout": 0.8, "batch_size": 64, "epochs": 20, "patience": None}
 VECTORS = {"pretext": "fasttext", "context_words": 30, "window": 32, "windowing": "adjacent", "pretrain_epochs": 12}
-VECTORS |= {"pretext_size": WINDOWS * 10 // 9, "pretext_train_share": 0.9, "pretrain_batch_size": 256}
+VECTORS |= {
+    "pretext_size": WINDOWS * 10 // 9,
+    "pretext_train_share": 0.9,
+    "pretrain_batch_size": 256,
+    "pretrain_lr": 0.02,
+}
 JOBS = {
     "fasttext": ("pretrain", BAG | VECTORS),
     "subsampled": ("pretrain", BAG | VECTORS | {"subsample": 0.3}),
@@ -40,7 +45,7 @@ PEERS = {
     "fasttext": f"""
 from gensim.models import FastText
 texts, began = table.text.str.lower().str.findall(r"\\w+|\\S")[-{WINDOWS}:].tolist(), time.perf_counter()
-FastText(texts, sg=1, vector_size=256, window=30, epochs=12, workers=1, min_count=2, max_n=5, bucket=50_000)
+model = FastText(texts, sg=1, vector_size=256, window=30, epochs=12, workers=1, min_count=2, max_n=5, bucket=50_000)
 """,
     "minilm": f"""
 import tempfile, torch, transformers as T
@@ -56,12 +61,32 @@ T.Trainer(model, options, train_dataset=rows, processing_class=words).train()
 }
 
 
-def our_seconds(job: str, file: Path) -> float:
+def datasets_of(file: Path, validation: int) -> Datasets:
     table = pd.read_csv(file).sample(frac=1, random_state=0)
-    labeled, rest = table[:LABELS], table[LABELS:]
-    options = {"labeled": labeled, "validation": rest[rest.category.isin(labeled.category)][:8], "unlabeled": rest.text}
+    labeled, held_out, rest = table[:LABELS], table[LABELS : LABELS + validation], table[LABELS + validation :]
+    known = held_out[held_out.category.isin(labeled.category)]
+    return Datasets(load_corpus(DataOptions.of({"labeled": labeled, "validation": known, "unlabeled": rest.text})))
+
+
+def accuracies(file: Path, python: str) -> str:
+    """Of one frozen bag of words on each side's vectors, over three seeds. Neither side has read the held-out texts."""
+    datasets, found = datasets_of(file, HELD_OUT), {}
+    classifier = BAG | {"lr": 0.03, "freeze": "encoder", "epochs": 100, "patience": 5}
+    with tempfile.TemporaryDirectory() as scratch:
+        save = f"model.wv.save_word2vec_format('{scratch}/gensim.vec')"
+        subprocess.run([python, "-c", START + PEERS["fasttext"] + save, file], check=True)
+        sides = {"ours": VECTORS | {"pretext_size": None}, "gensim's": {"vectors": f"{scratch}/gensim.vec"}}
+        for name, vectors in sides.items():
+            settings = Settings(**classifier | vectors)
+            trials = run_group(settings, datasets.for_settings(settings), scratch, seeds=(0, 1, 2))
+            runs = [trial.histories["finetune"] for trial in trials]
+            found[name] = [run.epochs[run.best_epoch - 1].validation_accuracy for run in runs]
+    return "; ".join(f"{name} {', '.join(f'{each:.1%}' for each in scores)}" for name, scores in found.items())
+
+
+def our_seconds(job: str, file: Path) -> float:
     name, settings = JOBS[job]
-    dataset = Datasets(load_corpus(DataOptions.of(options))).for_settings(Settings(**settings))
+    dataset = datasets_of(file, 8).for_settings(Settings(**settings))
     torch.set_num_threads(1)
     began = time.perf_counter()
     train(training_of(getattr(pair_of(Settings(**settings), dataset, detect(device="cpu")), name), dataset))
@@ -94,7 +119,10 @@ def compare(data: Path, python: str, rows: list[str]) -> None:
         "tiny": ("the imports", tiny_search, lambda: timed("-c", "import torch, ray.tune")[0]),
     }
     print(hardware())
-    for name in rows or work:
+    for name in rows or [*work, "accuracy"]:
+        if name == "accuracy":
+            print(f"accuracy on fasttext's vectors: {accuracies(file, python)}")
+            continue
         other, *sides = work[name]
         one, two = (side() for side in sides)
         print(f"{name}: {one:.1f} s, and {other} {two:.1f} s; {one / two:.2f} times as long", flush=True)
@@ -102,7 +130,9 @@ def compare(data: Path, python: str, rows: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", help="of fasttext, subsampled, minilm, bags and tiny; by default all")
+    parser.add_argument(
+        "rows", nargs="*", help="of fasttext, subsampled, minilm, bags, tiny and accuracy; by default all"
+    )
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--python", default="python")
     parser.add_argument("--ours", choices=list(JOBS), help=argparse.SUPPRESS)

@@ -177,6 +177,19 @@ def test_word_vectors_put_synonyms_together(datasets, pretext, weighting):
         assert table[words[0]].norm(dim=1).min() > 2 * table[dataset.vocabulary.index("the")].norm()
 
 
+@pytest.mark.parametrize("lengths", [[5, 2], [9] * 40 + [2] * 60])
+@pytest.mark.parametrize(("cells", "fixed"), [(0, False), (10**6, False), (10**6, True)])
+def test_every_way_to_the_pairs_products_gives_the_plain_ones(monkeypatch, lengths, cells, fixed):
+    monkeypatch.setattr("tune_ssl.pretexts.word_pairs.TABLE_CELLS_A_PAIR", cells)
+    task = pretext_of("skipgram", encoder_of("bag"), context_words=3)
+    task.contexts.detach().normal_()
+    bands, weights = task.bands(batch_of(lengths)), (task.centers, task.contexts)
+    ours = task.products(bands, fixed).by_pair
+    plain = [task.centers[band.tokens] @ task.contexts[band.tokens].mT for band in bands]
+    gradients = (torch.autograd.grad(sum(each.sin().mean() for each in side), weights) for side in (ours, plain))
+    torch.testing.assert_close((ours, next(gradients)), (plain, next(gradients)))
+
+
 def test_a_subsample_keeps_each_pair_s_weight_on_average():
     weights, rows = torch.tensor([1.0, 0.05, 0.6, 0.1, 0.3, 0.05, 0.2, 0.0]), 200_000
     band = Band(torch.arange(8).expand(rows, 8), torch.arange(8)[None], weights.expand(rows, 8))

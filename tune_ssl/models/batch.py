@@ -70,6 +70,8 @@ class Batch:
     """For dropout and masks. Each stage has its own, so that stages can run side by side and stay repeatable."""
     real: Tensor | None = None
     """(rows,) 0 for a row that only fills up the batch, and else 1. A loss that compares rows has to heed it."""
+    fixed_shapes: bool = False
+    """Whether the step is to be a graph, in which no tensor's shape may depend on the batch's values."""
 
     @property
     def packed_tokens(self) -> Tensor:

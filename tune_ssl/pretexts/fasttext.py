@@ -36,8 +36,6 @@ class FastText(SkipGram):
         self.run_vectors = nn.Parameter(self.centers.new_zeros(len(numbers) + 1, self.centers.shape[1]))
 
     def as_centers(self, tokens: Tensor) -> Tensor:
-        if len(tokens) > len(self.runs):  # In a large batch, it is less work to spell each word of the vocabulary once.
-            return F.embedding(tokens, self.as_centers(torch.arange(len(self.runs), device=tokens.device)))
         runs = self.runs[tokens]
         spelling = F.embedding_bag(runs, self.run_vectors, mode="sum", padding_idx=PAD)
         return (super().as_centers(tokens) + spelling) / (1 + (runs != PAD).sum(1, keepdim=True)).sqrt()

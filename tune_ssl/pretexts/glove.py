@@ -36,7 +36,7 @@ class Glove(WordPairs):
 
     def forward(self, batch: Batch) -> Scores:
         bands, losses = self.bands(batch), []
-        for band, products in zip(bands, self.products(bands)[0], strict=True):
+        for band, products in zip(bands, self.products(bands, batch.fixed_shapes).by_pair, strict=True):
             tokens, bias = band.tokens, F.embedding(band.tokens, self.biases)
             keys = tokens[:, :, None] * len(self.centers) + tokens[:, None]
             found = torch.searchsorted(self.keys, keys).clamp(max=len(self.keys) - 1)

@@ -36,11 +36,12 @@ class SkipGram(WordPairs):
         bands = [band._replace(weights=band.weights * self.kept[band.tokens]) for band in self.bands(batch)]
         if self.training:
             bands = [subsampled(band, self.options.subsample, batch.generator) for band in bands]
-        by_pair, centers = self.products(bands)
-        of_noise, losses = NEGATIVES_A_PAIR * F.softplus((centers @ drawn.T).float()).mean(1), []
+        by_pair, centers, places = self.products(bands, batch.fixed_shapes)
+        of_words = NEGATIVES_A_PAIR * F.softplus((centers @ drawn.T).float()).mean(1, keepdim=True)
+        of_noise, losses = F.embedding(places, of_words), []
         for band, products, noise in zip(bands, by_pair, by_band(of_noise, bands), strict=True):
             weights = band.pair_weights(self.reach)
-            total = (weights * (F.softplus(-products) + noise[:, :, None])).sum((1, 2))
+            total = (weights * (F.softplus(-products) + noise)).sum((1, 2))
             losses.append(total / weights.sum((1, 2)).clamp(min=1e-30))  # A subsample may hold no pair.
         return Scores(torch.cat(losses), None)
 

@@ -19,6 +19,8 @@ from tune_ssl.pretexts.weighting import informativeness, weighted
 
 FIRST_LENGTH = 0.3
 """Of a vector. Training never removes what noise it starts with."""
+TABLE_CELLS_A_PAIR = 5
+"""Up to so many, one product of all a batch's words with each other is quicker than one for each row."""
 
 
 class Band(NamedTuple):
@@ -33,6 +35,14 @@ class Band(NamedTuple):
         """(rows, words, words) the product of each two words' weights, or 0 where they are too far apart."""
         distance = (self.positions[:, None] - self.positions[:, :, None]).abs()
         return ((distance > 0) & (distance <= reach)) * self.weights[:, None] * self.weights[:, :, None]
+
+
+class Products(NamedTuple):
+    by_pair: list[Tensor]
+    """For each band, (rows, words, words) each word's vector as the center times each other's as the context."""
+    centers: Tensor
+    places: Tensor
+    """For the words of all bands in turn, their rows of `centers`."""
 
 
 def by_band(values: Tensor, bands: Sequence[Band]) -> list[Tensor]:
@@ -76,15 +86,26 @@ class WordPairs(Pretext):
             for tokens, real in zip(batch.in_bands(batch.packed_tokens), batch.band_words, strict=True)
         ]
 
-    def products(self, bands: Sequence[Band]) -> tuple[list[Tensor], Tensor]:
-        """For each band, (rows, words, words) each word's vector as the center times each other's as the context.
-
-        Beside those, the centers of all their words in turn.
-        """
-        words = torch.cat([band.tokens.flatten() for band in bands])
+    def products(self, bands: Sequence[Band], fixed_shapes: bool) -> Products:
+        """A batch repeats its words many times, so each one's vectors are made once."""
+        words, places = self._distinct(torch.cat([band.tokens.flatten() for band in bands]), fixed_shapes)
         centers, contexts = autocast(self.as_centers(words)), autocast(F.embedding(words, self.contexts))
-        both = zip(by_band(centers, bands), by_band(contexts, bands), strict=True)
-        return [(center @ context.mT).float() for center, context in both], centers
+        rows = by_band(places, bands)
+        pairs = [each.numel() * each.shape[1] for each in rows]
+        if fixed_shapes or len(words) ** 2 > TABLE_CELLS_A_PAIR * sum(pairs):
+            by_pair = [F.embedding(each, centers) @ F.embedding(each, contexts).mT for each in rows]
+        else:
+            cells = torch.cat([(each[:, :, None] * len(words) + each[:, None]).flatten() for each in rows])
+            pieces = (centers @ contexts.T).take(cells).split(pairs)
+            by_pair = [piece.view(*each.shape, -1) for piece, each in zip(pieces, rows, strict=True)]
+        return Products([each.float() for each in by_pair], centers, places)
+
+    def _distinct(self, tokens: Tensor, fixed_shapes: bool) -> tuple[Tensor, Tensor]:
+        """Some words, and each token's place among them. With fixed shapes: the tokens or the vocabulary, if fewer."""
+        if not fixed_shapes:
+            return tokens.unique(return_inverse=True)
+        numbers = torch.arange(min(len(tokens), len(self.centers)), device=tokens.device)
+        return (tokens, numbers) if len(numbers) == len(tokens) else (numbers, tokens)
 
     @torch.no_grad()
     def output_weights(self) -> dict[str, Tensor]:

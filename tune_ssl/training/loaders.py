@@ -29,6 +29,8 @@ class LoadedBatch(NamedTuple):
 class BatchLoader:
     """Gives an epoch in a given order, each batch sorted longest first and packed to its own lengths."""
 
+    fixed_shapes = False
+
     def __init__(self, examples: Examples, batch_size: int, device: torch.device):
         self.filler = len(examples)
         """The number of one more example, a copy of the shortest, that fills up an epoch's last batch."""
@@ -71,12 +73,15 @@ class BatchLoader:
     def _gather(self, rows: Tensor, packing: Packing) -> LoadedBatch:
         width, real = len(packing.sizes), (rows != self.filler).float()
         labels = self._labels[:, :width] if self._labels.dim() > 1 else self._labels
-        batch = Batch(self._tokens[:, :width][rows], self._lengths[rows], labels[rows], packing, self.generator, real)
+        tokens, lengths = self._tokens[:, :width][rows], self._lengths[rows]
+        batch = Batch(tokens, lengths, labels[rows], packing, self.generator, real, self.fixed_shapes)
         return LoadedBatch(batch, rows, real / real.sum())
 
 
 class FixedShapeLoader(BatchLoader):
     """Gives the same batches in a few shapes and with no work on the host, as CUDA graphs need."""
+
+    fixed_shapes = True
 
     def __init__(self, examples: Examples, batch_size: int, device: torch.device, orders: Iterable[np.ndarray]):
         """`orders` are all that `begin` may get."""
