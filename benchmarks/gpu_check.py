@@ -64,6 +64,9 @@ class Checks:
         cases = {
             f"{model} {pretext}": ("pretrain", {"model": model, "pretext": pretext}) for model, pretext in self.pairs
         }
+        for _, changes in cases.values():
+            if changes["pretext"] == "contrastive":  # At the usual rate, its sharp softmax makes rounding grow to 7%.
+                changes["pretrain_lr"] = 0.001
         cases |= {f"{model} thawing": ("finetune", {"model": model, **THAWING}) for model, _ in self.pairs}
         # Past 3,072 tokens a step, a GPU sums an embedding's gradient by another kernel.
         if self.device == "cuda":
