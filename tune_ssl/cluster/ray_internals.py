@@ -33,6 +33,13 @@ def loopback_only() -> Iterator[None]:
         yield
 
 
+def no_autoscaler() -> contextlib.AbstractContextManager[None]:
+    """Start a private Ray without that process, which has nothing to scale and delays the others."""
+    from ray._private.node import Node
+
+    return replaced(Node, "start_monitor", lambda self: None)
+
+
 def quick_end() -> contextlib.AbstractContextManager[None]:
     """Have `ray.shutdown` kill a private Ray's processes. They have nothing to save, and take a second to end."""
     from ray._private.node import Node

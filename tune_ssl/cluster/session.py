@@ -120,6 +120,7 @@ def ray_session(address: str | None = None, cpus: int = 0, gpus: int = 0) -> Ite
             options: dict[str, Any] = {"address": address}
         else:
             stack.enter_context(ray_internals.loopback_only())
+            stack.enter_context(ray_internals.no_autoscaler())
             stack.enter_context(ray_internals.quick_end())
             options = {"address": "local", "num_cpus": cpus, "num_gpus": gpus, "include_dashboard": False}
             options["_temp_dir"] = str(stack.enter_context(scratch_folder()))

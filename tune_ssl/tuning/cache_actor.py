@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -15,10 +15,24 @@ from tune_ssl.cluster.resources import MOST_GROUPS_A_GPU, PROCESSES_A_GPU
 from tune_ssl.errors import StorageError
 from tune_ssl.paths import StoragePath
 from tune_ssl.stages.cache import StageCache
+from tune_ssl.stages.trials import TrialGroup
 from tune_ssl.tuning.gpu_actor import GpuActor
 
 CALLS_AT_ONCE = 64
 """So that a slow transfer of weights holds up no other worker."""
+
+
+class Assignment(NamedTuple):
+    """What the driver leaves in the cache actor for a group's worker. It is here so that the actor loads no Tune."""
+
+    group: TrialGroup
+    dataset: Any
+    """A reference in Ray's object store."""
+    expected_versions: dict[str, str] | None
+    reports_epochs: bool
+    may_get_more_cores: bool
+    shares_process: bool = False
+    """Whether it trains in a `GpuActor`."""
 
 
 class CacheActor(StageCache):

@@ -108,8 +108,8 @@ def _run_trials(
         work = pending_work(state, cluster)
         resources, writer = size_trials(request, cluster, work), writer or open_study()
 
-        # Timing the plan's steps, fitting the references and starting Ray each take seconds, so they overlap.
-        pool, references = stack.enter_context(ThreadPoolExecutor(1)), start_references(state)
+        # Timing the plan's steps and starting Ray each take seconds, so they overlap.
+        pool = stack.enter_context(ThreadPoolExecutor(1))
         planning = pool.submit(make_plan, state, cluster, work, resources, UNTIMED_SECONDS)
         start_ray(cluster.cpus, cluster.gpus)
         from tune_ssl.tuning.cache_actor import connect, running_cache_actor
@@ -123,6 +123,7 @@ def _run_trials(
             display.planned(plan)
             searcher, cache = choose_searcher(state, [each.group for each in work], seconds), connect(actor_name)
             tracker = Tracker(state, searcher, cache, writer, plan, seconds, display.progressed, should_stop)
+            references = start_references(state)  # This process has little else to do while the workers start.
             run_tuner(state, cluster, resources, tracker, actor_name)
 
         while references.is_alive() and not should_stop():

@@ -19,11 +19,11 @@ from tune_ssl.errors import InputError, StorageError
 from tune_ssl.spec.settings import SETTING_NAMES, Settings
 from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult, rows_of
 from tune_ssl.storage.writer import StudyWriter
-from tune_ssl.tuning.cache_actor import CacheActor
+from tune_ssl.tuning.cache_actor import Assignment, CacheActor
 from tune_ssl.tuning.planning import Plan
 from tune_ssl.tuning.searchers import ListSearcher
 from tune_ssl.tuning.state import SearchState
-from tune_ssl.tuning.trainable import EVENT, Assignment
+from tune_ssl.tuning.trainable import EVENT
 from tune_ssl.wording import count
 
 MAX_LISTED = 4

@@ -7,33 +7,20 @@ import os
 import statistics
 from collections import Counter
 from collections.abc import Generator, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import ray
 from ray import tune
 
 from tune_ssl.cluster.survey import check_versions, versions
 from tune_ssl.errors import InputError, StorageError
-from tune_ssl.stages.trials import FULL_LEVEL, TrialGroup, TrialResult
+from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
 from tune_ssl.storage.schema import SCORES
 from tune_ssl.training.config import History
-from tune_ssl.tuning.cache_actor import CacheActor, connect
+from tune_ssl.tuning.cache_actor import Assignment, CacheActor, connect
 
 EVENT = "tune_ssl_event"
 """The key of a result that is for the `Tracker` alone. All other keys hold numbers."""
-
-
-class Assignment(NamedTuple):
-    """What the driver leaves in the cache actor for a group's worker."""
-
-    group: TrialGroup
-    dataset: Any
-    """A reference in Ray's object store."""
-    expected_versions: dict[str, str] | None
-    reports_epochs: bool
-    may_get_more_cores: bool
-    shares_process: bool = False
-    """Whether it trains in a `GpuActor`."""
 
 
 class GroupTrainable(tune.Trainable):
