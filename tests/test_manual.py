@@ -37,7 +37,8 @@ def users_files(no_ray, monkeypatch):
     corpus, of = demo_corpus(), Request.of
     table = pd.DataFrame({"text": corpus.validation.texts, "label": corpus.validation.labels})[:80].to_csv(index=False)
     inbox = "\n".join(corpus.documents[:100])
-    write_files({"tickets.csv": table, "new_tickets.csv": table, "inbox.txt": inbox, "archive/a.txt": inbox})
+    write_files({"tickets.csv": table, "checked_tickets.csv": table, "new_tickets.csv": "text\nWhere is my card?"})
+    write_files({"inbox.txt": inbox, "archive/a.txt": inbox})
     for name in "distilbert/distilbert-base-uncased", language.ENGLISH:
         publish("distilbert", name)
     monkeypatch.setattr("tune_ssl.tuning.fitting.encoders_for", lambda texts: (language.ENGLISH,))

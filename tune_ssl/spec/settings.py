@@ -80,7 +80,7 @@ class Settings(BaseModel):
     warmup: Annotated[float, Field(ge=0, le=1_000_000)] = 0.0
     """Steps over which each stage's learning rate rises from zero; below 1, that share of its most steps."""
     lr_schedule: Literal["constant", "linear", "cosine"] = "constant"
-    """After that, the rate stays, or falls to zero at the stage's last possible epoch."""
+    """After the warm-up, the rate stays, or falls to zero at the stage's last possible epoch."""
     clip_norm: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
     """The longest gradient that a step takes."""
 
@@ -96,13 +96,13 @@ class Settings(BaseModel):
     masked_tokens: Annotated[int, Field(ge=1, le=512)] = 3
     """Words that `masked` hides in each window."""
     mask_rate: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Share of the words that it hides, in place of that count. `contrastive` hides 15% unless this says otherwise."""
+    """Share of the words that `masked` hides, in place of `masked_tokens`. `contrastive` hides 15% by default."""
     masking: Literal["plain", "bert"] = "plain"
     """Every hidden word becomes the mask; or 80% do, 10% become a random word and 10% stay."""
     context_words: Annotated[int, Field(ge=1, le=512)] = 5
     """How far to each side of a word `skipgram`, `fasttext` and `glove` look."""
     vector_weighting: Literal["plain", "information"] = "plain"
-    """They hand over their vectors as learned; or evened out, and each as long as its word is informative."""
+    """Word vectors are handed over as learned; or evened out, and each as long as its word is informative."""
     subsample: Annotated[float, Field(gt=0, le=1)] = 1.0
     """About the share of the words that a step of `skipgram` or `fasttext` reads. It skips common ones first."""
 
@@ -138,7 +138,7 @@ class Settings(BaseModel):
     vectors: Location | None = None
     """A word2vec or GloVe file for the embedding to start from."""
     baseline: Literal["published", "random"] | None = None
-    """What the supervised arm starts from; `none` is `published` where the SSL arm adds unlabeled text to either."""
+    """The supervised arm's start. `none` is `published` if `pretrained` or `vectors` meets unlabeled text."""
     freeze: Literal["embedding", "encoder"] | None = None
     """What the fine-tune never changes."""
     unfreeze_every: Annotated[int, Field(ge=1, le=100_000)] | None = None
