@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -16,6 +17,9 @@ from tune_ssl.corpus.demo import demo_corpus
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+
+# With all libraries loaded, the collector's usual pace would take a good part of the time.
+gc.set_threshold(100_000)
 
 # No test may reach the Hub, or an earlier download. Those of the Hub's code start a server of their own.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path(tempfile.gettempdir(), "tune-ssl-tests-no-models")))

@@ -7,13 +7,14 @@ import torch
 from benchmarks.gpu_check import Checks
 from tests.helpers import CPU, PAIRS, RAGGED, TINY, curves, in_precision, pair_of, run_group, train, training_of
 from tests.replay import FixedShapeExecutor, ReplayExecutor
-from tune_ssl.spec.catalog import MODELS, PRETEXTS
+from tune_ssl.spec.catalog import MODELS, PRETEXTS, pretext_spec
 from tune_ssl.stages.conflicts import conflict
 
-every_pair = pytest.mark.parametrize(("model", "pretext"), PAIRS)
+# A pretext that runs no encoder has the same step with each of them.
+DISTINCT_STEPS = [(model, pretext) for model, pretext in PAIRS if pretext_spec(pretext).runs_encoder or model == "bag"]
 
 
-@every_pair
+@pytest.mark.parametrize(("model", "pretext"), PAIRS)
 def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     settings = TINY.replace(model=model, pretext=pretext, epochs=1, pretrain_epochs=3)
     dataset = datasets.for_settings(settings)
@@ -33,7 +34,7 @@ def test_a_pair_goes_through_a_trial(datasets, model, pretext):
     assert off.scores()["ssl_performance"] == 0 and curves(off)["finetune"] == curves(outcome)["supervised"]
 
 
-@every_pair
+@pytest.mark.parametrize(("model", "pretext"), DISTINCT_STEPS)
 def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets, model, pretext):
     settings = RAGGED.replace(model=model, pretext=pretext, epochs=1)
     dataset = datasets.for_settings(settings)
@@ -45,7 +46,7 @@ def test_a_pair_s_step_can_be_replayed_in_bf16_and_stays_close_to_fp32(datasets,
 
 
 @pytest.mark.parametrize(
-    ("model", "pretext"), [pair for pair in PAIRS if pair[1] not in ("masked", "reorder", "contrastive")]
+    ("model", "pretext"), [pair for pair in DISTINCT_STEPS if pair[1] not in ("masked", "reorder", "contrastive")]
 )
 def test_spare_places_change_no_result(datasets, model, pretext):
     """The others draw a lot for every position, spare or not."""
@@ -60,7 +61,7 @@ def test_spare_places_change_no_result(datasets, model, pretext):
 
 
 def test_the_gpu_check_runs_on_a_cpu():
-    checks = Checks("cpu", [("gpt", "causal")], trials=4)
+    checks = Checks("cpu", [("bag", "masked")], trials=4)
     assert checks.graph_against_eager() == "3 cases differ by 0.0e+00 at most"
     assert checks.alone_against_beside_others() == "1 cases differ by 0.0e+00 at most"
     assert "3 cases" in checks.bf16_against_fp32() and "4 trials" in checks.memory_stays_flat()

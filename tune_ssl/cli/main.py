@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import gc
 import io
 import json
 import os
@@ -223,6 +224,7 @@ def run_and_exit() -> None:
     Taking torch's, Ray's and transformers' modules apart one by one would add seconds to every command.
     """
 
+    gc.set_threshold(50_000)  # At its usual pace, the collector takes a tenth of the imports' time.
     code: int | None = None
 
     def leave() -> None:

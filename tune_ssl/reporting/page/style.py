@@ -58,7 +58,7 @@ def literal(text: object) -> str:
 
 def new_figure(title: str, x: str, y: str, height: int = 380, **layout: Any) -> go.Figure:
     axes = {"xaxis_title_text": _sentence(x), "yaxis_title_text": _sentence(y)}
-    return go.Figure(layout=go.Layout(template=_TEMPLATE, title_text=_sentence(title), height=height, **axes, **layout))
+    return go.Figure(layout=dict(template=_TEMPLATE, title_text=_sentence(title), height=height, **axes, **layout))
 
 
 def by_model(table: pd.DataFrame) -> list[tuple[pd.DataFrame, dict[str, Any]]]:
