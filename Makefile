@@ -6,15 +6,20 @@ INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constr
 EXTRAS_dev := dev,onnx
 EXTRAS_lab := dev,cluster,lab
 
-.PHONY: demo test lint lab gpu-check
+.PHONY: demo test pytest lint lab gpu-check
 
 demo: .venv/installed
 	$(BIN)/tune-ssl search --space lr_dropout --data demo --quick --study studies/demo
 
-# The tests start hundreds of processes, which shouldn't each compile the source, and much of their time is waiting.
-test: lint
+# mypy alone would leave a core idle for most of a minute.
+test: .venv/installed-dev
+	$(MAKE) --jobs 2 lint pytest
+
+# The tests start hundreds of processes, which shouldn't each compile the source or keep idle threads spinning. Much of
+# their time is waiting.
+pytest: .venv/installed-dev
 	$(BIN)/python -m compileall -q tune_ssl
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import tempfile
@@ -14,12 +13,12 @@ from tune_ssl.cluster.resources import Cluster
 from tune_ssl.cluster.session import ray_session
 from tune_ssl.corpus.dataset import Datasets
 from tune_ssl.corpus.demo import demo_corpus
+from tune_ssl.patching import collect_less_often
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
-# With all libraries loaded, the collector's usual pace would take a good part of the time.
-gc.set_threshold(100_000)
+collect_less_often()
 
 # No test may reach the Hub, or an earlier download. Those of the Hub's code start a server of their own.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(Path(tempfile.gettempdir(), "tune-ssl-tests-no-models")))
@@ -98,5 +97,6 @@ def no_ray(monkeypatch):
 
 @pytest.fixture
 def no_training(monkeypatch):
-    """As `instant`, and without Ray."""
+    """As `instant`, and without Ray. Their reports have no figures, which would take most of the time."""
     run_in_this_process(monkeypatch, instant=True)
+    monkeypatch.setattr("tune_ssl.reporting.page.gallery.figures", lambda study: {})

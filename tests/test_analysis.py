@@ -135,7 +135,7 @@ def test_hypotheses_follow_planted_effects(sign, verdicts):
 def test_without_an_effect_hypotheses_are_rarely_decided():
     axes = MODELS | {"lr": [1e-3, 1e-4], "dropout": [0, 0.2], "pretext_size": ["25k", "100k"]}
     study, rng = made_up_study({"axes": axes, "seeds": 4}, lambda _: (1, 1), epochs=1), np.random.RandomState(0)
-    verdicts = pd.concat(with_gains(study, rng.normal(size=96)).hypotheses.verdict for _ in range(125))
+    verdicts = pd.concat(with_gains(study, rng.normal(size=96)).hypotheses.verdict for _ in range(250))
     assert (verdicts != "can't tell").mean() <= 0.05
 
 

@@ -1,6 +1,7 @@
-"""Changing a global of this process for a while."""
+"""Changing a global of this process."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -27,3 +28,8 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
         for name in os.environ.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
+
+
+def collect_less_often() -> None:
+    """For a process of tune-ssl's own. At its usual pace, the garbage collector takes a tenth of the imports' time."""
+    gc.set_threshold(50_000)

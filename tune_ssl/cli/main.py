@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import gc
 import io
 import json
 import os
@@ -33,6 +32,7 @@ from tune_ssl.cli.options import (
 )
 from tune_ssl.cli.output import BAD_INPUT, FAILED, INTERRUPTED, show
 from tune_ssl.errors import InputError, StorageError
+from tune_ssl.patching import collect_less_often
 from tune_ssl.wording import printable
 
 app = typer.Typer(
@@ -224,7 +224,7 @@ def run_and_exit() -> None:
     Taking torch's, Ray's and transformers' modules apart one by one would add seconds to every command.
     """
 
-    gc.set_threshold(50_000)  # At its usual pace, the collector takes a tenth of the imports' time.
+    collect_less_often()
     code: int | None = None
 
     def leave() -> None:

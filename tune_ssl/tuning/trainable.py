@@ -14,6 +14,7 @@ from ray import tune
 
 from tune_ssl.cluster.survey import check_versions, versions
 from tune_ssl.errors import InputError, StorageError
+from tune_ssl.patching import collect_less_often
 from tune_ssl.stages.trials import FULL_LEVEL, TrialResult
 from tune_ssl.storage.schema import SCORES
 from tune_ssl.training.config import History
@@ -33,6 +34,7 @@ class GroupTrainable(tune.Trainable):
     curves: dict[tuple[str, int], History]
 
     def setup(self, config: dict[str, Any]) -> None:
+        collect_less_often()
         self.curves, self._results = {}, self._each_result()
 
     def step(self) -> dict[str, Any]:
