@@ -22,7 +22,6 @@ from tune_ssl.training.hardware import detect
 from tune_ssl.wording import duration
 
 Row = tuple[str, str, str, str, str]
-NO_GPU = "needs a GPU"
 
 
 def hardware() -> str:
@@ -73,13 +72,10 @@ def against(ours: float, plain: float) -> tuple[str, str, str]:
 
 
 def cpu_rows(options: argparse.Namespace) -> Iterator[Row]:
-    ours, target = time_grid(options.data, 2, three=True), "6x" if detect().precision == "bf16" else "2.5x without bf16"
+    ours, target = time_grid(options.data, 2, three=True), "8x" if detect().precision == "bf16" else "3x without bf16"
     yield "3 base trials of `lr_dropout`, 2 epochs", *against(ours, time_baseline(options.data, 2, True, 2)), target
     plain = time_baseline(options.data, 2, True, 2, WORKER_ENVIRONMENT)
     yield "the same, with tune-ssl's allocator settings for both", *against(ours, plain), ""
-    yield "`lr_dropout`, one seed, all epochs", NO_GPU, "", "", "12x"
-    yield "`configurations`, all epochs", NO_GPU, "", "", "10 min on an H100"
-    yield "`thesis`, by `plan`", NO_GPU, "", "", "90 min on an H100"
 
 
 def gpu_rows(options: argparse.Namespace) -> Iterator[Row]:
