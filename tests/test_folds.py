@@ -4,10 +4,12 @@ import json
 import shutil
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,6 +32,7 @@ from tune_ssl.corpus.splits import deal_folds
 from tune_ssl.corpus.tokenizing import UNKNOWN
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.reference import reference_predictions
+from tune_ssl.stages.sparse_products import FastSparse
 from tune_ssl.stages.tfidf import ngram_counter
 from tune_ssl.tuning.request import Request
 from tune_ssl.tuning.state import SearchState
@@ -106,8 +109,10 @@ def test_class_weights_find_a_rare_class_and_starter_tries_them():
         assert {each.settings.class_weight for each in state.configurations} == weights and state.metric == metric
 
 
+@pytest.mark.parametrize("few_rows", [0, 1000])
 @pytest.mark.parametrize(("classes", "weight"), [(4, None), (2, "balanced")])
-def test_the_reference_is_scikit_learn_s_on_the_same_folds(classes, weight):
+def test_the_reference_is_scikit_learn_s_on_the_same_folds(monkeypatch, classes, weight, few_rows):
+    monkeypatch.setattr("tune_ssl.stages.tfidf.FEW_ROWS", few_rows)
     rows = demo_rows(slice(80))
     corpus = corpus_of(rows.assign(label=rows.label == "money") if classes == 2 else rows, folds=3)
     (_, (penalty, made, _), _) = reference_predictions(corpus, None, weight, StageCache("cache"))
@@ -115,6 +120,17 @@ def test_the_reference_is_scikit_learn_s_on_the_same_folds(classes, weight):
     plain = make_pipeline(features, LogisticRegression(C=penalty, class_weight=weight, tol=1e-7, max_iter=999))
     scores = [plain.fit(*vars(fold.train).values()).predict_proba(fold.validation.texts) for fold in corpus.folds]
     np.testing.assert_allclose(np.exp(-made.loss), np.concatenate(scores)[np.arange(80), made.label], atol=0.02)
+
+
+def test_scikit_learn_uses_the_fast_products_and_they_equal_scipy_s():
+    rng = np.random.RandomState(0)
+    plain = rng.rand(30, 20).astype("f4") * (rng.rand(30, 20) < 0.1)  # Some rows and columns are empty.
+    fast, right, left = FastSparse(plain), rng.rand(20, 3).astype("f4"), rng.rand(3, 30).astype("f4")
+    np.testing.assert_allclose(fast @ right, plain @ right, rtol=1e-5)
+    np.testing.assert_allclose(left @ fast, left @ plain, rtol=1e-5)
+    with mock.patch("torch.nn.functional.embedding_bag", wraps=F.embedding_bag) as product:
+        LogisticRegression(solver="newton-cg").fit(fast, np.arange(30) % 3)
+    assert {len(call.args[1]) for call in product.call_args_list} == {20, 30}
 
 
 def test_the_reference_reads_an_accent_the_same_however_it_is_stored():

@@ -16,7 +16,7 @@ from tune_ssl.stages.cache import StageCache, StageResult
 from tune_ssl.stages.stage import PREDICTIONS
 from tune_ssl.training.config import History
 
-VERSION = 3
+VERSION = 4
 SCORED_AT_ONCE = 1024
 
 

@@ -82,15 +82,21 @@ def _features(counts: Any, idf: np.ndarray) -> Any:
 def _by_newton(
     features: Any, labels: np.ndarray, row_weights: np.ndarray, penalties: Sequence[float]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    import torch
     from sklearn.linear_model import LogisticRegression
 
-    inputs, basis = features, None
+    from tune_ssl.stages.sparse_products import FastSparse
+    from tune_ssl.training.executors import restoring_threads
+
+    inputs, basis = FastSparse(features), None
     if len(labels) <= FEW_ROWS:
         values, vectors = np.linalg.eigh((features @ features.T).toarray())
         lengths, vectors = np.sqrt(values[values > 1e-4]), vectors[:, values > 1e-4]
         inputs, basis = vectors * lengths, vectors / lengths
     for inverse_penalty in penalties:
-        model = LogisticRegression(C=inverse_penalty, solver="newton-cg").fit(inputs, labels, row_weights)
+        with restoring_threads():
+            torch.set_num_threads(1)  # The other cores are training.
+            model = LogisticRegression(C=inverse_penalty, solver="newton-cg").fit(inputs, labels, row_weights)
         weight, bias = model.coef_.T, model.intercept_
         if len(bias) == 1:  # Of two classes, scikit-learn scores only the second.
             weight, bias = np.hstack([0 * weight, weight]), np.append(0, bias)
