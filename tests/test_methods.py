@@ -190,6 +190,15 @@ def test_every_way_to_the_pairs_products_gives_the_plain_ones(monkeypatch, lengt
     torch.testing.assert_close((ours, next(gradients)), (plain, next(gradients)))
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_common_word_s_gradient_adds_up_in_bf16(fixed):
+    task = pretext_of("skipgram", encoder_of("bag"), context_words=3)
+    task.centers.detach().fill_(1), task.contexts.detach().fill_(1)
+    with torch.autocast("cpu", torch.bfloat16):
+        (products,) = task.products(task.bands(batch_of([2] * 1024, tokens=torch.full((1024, 2), 9))), fixed).by_pair
+    assert {each[9, 0].item() for each in torch.autograd.grad(products.sum(), (task.centers, task.contexts))} == {4096}
+
+
 def test_a_subsample_keeps_each_pair_s_weight_on_average():
     weights, rows = torch.tensor([1.0, 0.05, 0.6, 0.1, 0.3, 0.05, 0.2, 0.0]), 200_000
     band = Band(torch.arange(8).expand(rows, 8), torch.arange(8)[None], weights.expand(rows, 8))

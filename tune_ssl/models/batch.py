@@ -1,7 +1,7 @@
 """A batch of texts, and the packing that lets a model skip its padding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -112,7 +112,7 @@ class Batch:
             torch.cat([packing.row[:rows], packing.row]),
             F.pad(packing.position + 1, (rows, 0)),
         )
-        return Batch(F.pad(self.tokens, (1, 0), value=token), self.lengths + 1, self.labels, longer, self.generator)
+        return replace(self, tokens=F.pad(self.tokens, (1, 0), value=token), lengths=self.lengths + 1, packing=longer)
 
     @cached_property
     def band_words(self) -> list[Tensor]:

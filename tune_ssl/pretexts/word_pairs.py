@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from tune_ssl.corpus.tokenizing import PAD
 from tune_ssl.models.base import Encoder
 from tune_ssl.models.batch import Batch
-from tune_ssl.models.vectors import autocast
 from tune_ssl.pretexts.base import Brief, Pretext
 from tune_ssl.pretexts.weighting import informativeness, weighted
 
@@ -89,14 +88,15 @@ class WordPairs(Pretext):
     def products(self, bands: Sequence[Band], fixed_shapes: bool) -> Products:
         """A batch repeats its words many times, so each one's vectors are made once."""
         words, places = self._distinct(torch.cat([band.tokens.flatten() for band in bands]), fixed_shapes)
-        centers, contexts = autocast(self.as_centers(words)), autocast(F.embedding(words, self.contexts))
+        # All gathering is in fp32. In bf16, the sum of a common word's gradients would stop growing.
+        centers, contexts = self.as_centers(words), F.embedding(words, self.contexts)
         rows = by_band(places, bands)
         pairs = [each.numel() * each.shape[1] for each in rows]
         if fixed_shapes or len(words) ** 2 > TABLE_CELLS_A_PAIR * sum(pairs):
             by_pair = [F.embedding(each, centers) @ F.embedding(each, contexts).mT for each in rows]
         else:
             cells = torch.cat([(each[:, :, None] * len(words) + each[:, None]).flatten() for each in rows])
-            pieces = (centers @ contexts.T).take(cells).split(pairs)
+            pieces = (centers @ contexts.T).float().take(cells).split(pairs)
             by_pair = [piece.view(*each.shape, -1) for piece, each in zip(pieces, rows, strict=True)]
         return Products([each.float() for each in by_pair], centers, places)
 
