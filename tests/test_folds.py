@@ -18,10 +18,11 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
 import tune_ssl
-from tests.helpers import CPU, call_cli, pair_of, run_group, run_python
+from tests.helpers import CPU, call_cli, pair_of, run_group, run_python, wait_for
 from tests.test_own_data import tickets
 from tests.without_ray import run_in_this_process
 from tune_ssl import InputError, Settings
+from tune_ssl.background import in_background
 from tune_ssl.corpus.copies import copy_key
 from tune_ssl.corpus.corpus import LabeledTexts
 from tune_ssl.corpus.dataset import Datasets
@@ -131,6 +132,19 @@ def test_scikit_learn_uses_the_fast_products_and_they_equal_scipy_s():
     with mock.patch("torch.nn.functional.embedding_bag", wraps=F.embedding_bag) as product:
         LogisticRegression(solver="newton-cg").fit(fast, np.arange(30) % 3)
     assert {len(call.args[1]) for call in product.call_args_list} == {20, 30}
+
+
+def test_a_fit_in_the_background_ends_when_its_caller_leaves():
+    """Python would abort if it exited while that thread was inside torch."""
+    fast, products = FastSparse(np.eye(3, dtype="f4")), []
+
+    def fit():
+        while True:
+            products.append(fast @ np.ones((3, 2), "f4"))
+
+    with in_background(fit) as thread:
+        wait_for(lambda: products)
+    assert wait_for(lambda: not thread.is_alive())
 
 
 def test_the_reference_reads_an_accent_the_same_however_it_is_stored():

@@ -8,11 +8,14 @@ import torch
 import torch.nn.functional as F
 from scipy import sparse
 
+from tune_ssl.background import end_if_abandoned
+
 
 class FastSparse(sparse.csr_array):
     """Those products are nearly all of the work of a logistic regression with many classes."""
 
     def __matmul__(self, other: Any) -> Any:
+        end_if_abandoned()
         if not (isinstance(other, np.ndarray) and other.ndim == 2 and other.dtype == self.dtype):
             return super().__matmul__(other)
         arrays = self.indices, np.ascontiguousarray(other), self.indptr, self.data

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tune_ssl.background import end_if_abandoned
 from tune_ssl.scoring.metrics import balanced_weights
 
 INVERSE_PENALTIES = (3.0, 30.0, 300.0)
@@ -94,6 +95,7 @@ def _by_newton(
         lengths, vectors = np.sqrt(values[values > 1e-4]), vectors[:, values > 1e-4]
         inputs, basis = vectors * lengths, vectors / lengths
     for inverse_penalty in penalties:
+        end_if_abandoned()
         with restoring_threads():
             torch.set_num_threads(1)  # The other cores are training.
             model = LogisticRegression(C=inverse_penalty, solver="newton-cg").fit(inputs, labels, row_weights)

@@ -5,6 +5,7 @@ import threading
 
 import pandas as pd
 
+from tune_ssl.background import end_if_abandoned, in_background
 from tune_ssl.errors import StorageError
 from tune_ssl.hashing import digest
 from tune_ssl.scoring.metrics import METRIC_SIGNS
@@ -17,15 +18,14 @@ from tune_ssl.storage.writer import write_table
 from tune_ssl.tuning.state import SearchState
 
 
-def start_references(state: SearchState) -> threading.Thread:
-    """Fit the references in a thread. It is a daemon, so that an interrupted search needn't wait for it."""
+def fitting_references(state: SearchState) -> contextlib.AbstractContextManager[threading.Thread]:
+    """Fit the references in a thread, which an interrupted search doesn't wait for."""
 
     def fit() -> None:
         with contextlib.suppress(StorageError):  # The search's own writes report it.
             update_references(state)
 
-    (thread := threading.Thread(target=fit, daemon=True)).start()
-    return thread
+    return in_background(fit)
 
 
 def update_references(state: SearchState) -> bool:
@@ -44,6 +44,7 @@ def update_references(state: SearchState) -> bool:
             blocks[name := digest(row)[:12]] = {REFERENCE: files.as_block(made)}
             scores = {metric: made.score(metric) for metric in METRIC_SIGNS}
             rows.append(row | scores | {"temperature": made.temperature, "seconds": seconds, "reference_id": name})
+    end_if_abandoned()
     files.replace(REFERENCE_PREDICTIONS, blocks)
     table = pd.concat([known, table_of("reference", rows)]).sort_values("labels_per_class", kind="stable")
     write_table(study, "reference", table, state.description)

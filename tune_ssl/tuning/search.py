@@ -18,7 +18,7 @@ from tune_ssl.storage.schema import LOG_FILE
 from tune_ssl.storage.superseding import set_aside
 from tune_ssl.storage.writer import StudyWriter
 from tune_ssl.tuning.planning import Plan, make_plan, pending_work, size_trials
-from tune_ssl.tuning.references import start_references, update_references
+from tune_ssl.tuning.references import fitting_references, update_references
 from tune_ssl.tuning.state import SearchState
 
 if TYPE_CHECKING:
@@ -123,7 +123,8 @@ def _run_trials(
             display.planned(plan)
             searcher, cache = choose_searcher(state, [each.group for each in work], seconds), connect(actor_name)
             tracker = Tracker(state, searcher, cache, writer, plan, seconds, display.progressed, should_stop)
-            references = start_references(state)  # This process has little else to do while the workers start.
+            # This process has little else to do while the workers start.
+            references = stack.enter_context(fitting_references(state))
             run_tuner(state, cluster, resources, tracker, actor_name)
 
         while references.is_alive() and not should_stop():
