@@ -44,11 +44,16 @@ def sleeping(seconds: float, log: Path, slots: int, stores: bool) -> type:
                 ray.get(ray.get_actor(self.actor_name).__ray_call__.remote(slow_down))
             began = time.time()
             writer = WriteBehind(cache)
+            # As in a real trial, the other arm trains while a cached pretraining is read.
+            reading = writer.reading("cached", [WEIGHTS]) if stores else iter(())
             for artifact in WEIGHTS, PREDICTIONS:
+                next(reading, None)
                 ended = time.time() + seconds / 2
                 while (left := ended - time.time()) > 0:
                     time.sleep(min(left, 0.5))
                     yield PROGRESS  # As often as a real trial reports.
+                for _ in reading:
+                    time.sleep(0.01)
                 if stores:
                     writer.write(f"{self.trial_id}{artifact}", StageResult(History(), 0, {artifact: bytes(2**20)}))
             with log.open("a") as file:
@@ -65,7 +70,7 @@ def slow_down(actor: CacheActor) -> None:
         time.sleep(TRANSFER_SECONDS * (WEIGHTS in result.artifacts))
         CacheActor._write_file(actor, name, result)
 
-    actor._write_file = write_file
+    actor._write_file, actor._read_file = write_file, lambda name: time.sleep(TRANSFER_SECONDS)
 
 
 def run(trials: int, slots: int, seconds: float, stores: bool = False) -> np.ndarray:

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from tests.helpers import CPU, TINY, build_task, curves, pair_of, run_group, run_python
+from tests.helpers import CPU, TINY, build_task, curves, pair_of, run_group, run_python, wait_for
 from tune_ssl.spec.catalog import MODELS
 from tune_ssl.spec.settings import SETTING_NAMES
 from tune_ssl.stages import runner
 from tune_ssl.stages.cache import StageCache
 from tune_ssl.stages.kinds import Classification
+from tune_ssl.stages.stage import WEIGHTS
 from tune_ssl.stages.trials import TrialGroup, TrialResult, rows_of
 from tune_ssl.training.config import Hardware
 
@@ -271,3 +272,18 @@ def test_a_closed_runner_holds_no_lock(dataset):
     next(events := runner.TrialRunner(group, dataset, cache, "gone", 2).events())
     events.close()
     assert all(cache.try_lock(stage.key, "next") for stage in pair_of(group.settings, dataset, CPU).stages)
+
+
+def test_the_other_arm_trains_while_a_slow_store_reads_weights(dataset, monkeypatch):
+    (whole,) = run_group(TINY, dataset, "cache")
+    settings, read = TINY.replace(lr=0.02, pretrain_lr=TINY.lr), StageCache.read
+    pair = pair_of(settings, dataset, CPU)
+
+    def slowly(cache, key, artifacts=()):
+        if WEIGHTS in artifacts:
+            wait_for(lambda: read(cache, pair.supervised.key), 30)
+        return read(cache, key, artifacts)
+
+    monkeypatch.setattr(StageCache, "read", slowly)
+    (outcome,) = run_group(settings, dataset, "cache")
+    assert outcome.histories["pretrain"] == whole.histories["pretrain"] and len(outcome.histories) == 3

@@ -109,10 +109,14 @@ class TrialRunner:
 
         Earlier stages are always asked for their history, but for their artifacts only if this one has to train.
         """
-        while _hands_on(artifacts) and len(self._training) >= self.parallel_stages:
+        while _hands_on(artifacts) and (len(self._training) >= self.parallel_stages or self._cache.is_reading):
             yield  # Or every seed would hold its pretrained weights while it waits for an executor.
         asked, artifacts = artifacts, stage.own(artifacts)
-        result, inputs = self._cache.read(stage.key, artifacts), {}
+        inputs: Mapping[str, bytes] = {}
+        if _hands_on(artifacts):
+            result = yield from self._cache.reading(stage.key, artifacts)
+        else:
+            result = self._cache.read(stage.key, artifacts)
         if stage.parent:
             parent = yield from self._obtain(stage.parent, stage.asks_of_parent(asked, not result), trial)
             if not parent:

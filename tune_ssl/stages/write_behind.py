@@ -1,10 +1,13 @@
-"""Writing to the stage cache while training goes on."""
+"""Writing to the stage cache, and reading weights from it, while training goes on."""
 
-from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from tune_ssl.stages.cache import StageCache, StageResult
+
+QUICK_SECONDS = 0.1
+"""A read that takes no longer is waited for, so that stages start in their usual order."""
 
 
 class WriteBehind:
@@ -12,12 +15,25 @@ class WriteBehind:
 
     def __init__(self, cache: StageCache):
         self._cache, self._writer = cache, ThreadPoolExecutor(1)
+        self._reader, self.is_reading = ThreadPoolExecutor(1), False
         self._pending: dict[Future[None], str] = {}
         self.try_lock, self.release = cache.try_lock, cache.release
 
     def read(self, key: str, artifacts: Collection[str] = ()) -> StageResult | None:
         self._wait(key)
         return self._cache.read(key, artifacts)
+
+    def reading(self, key: str, artifacts: Collection[str]) -> Generator[None, None, StageResult | None]:
+        """As `read`, but it yields while a slow store answers."""
+        self._wait(key)
+        wait([read := self._reader.submit(self._cache.read, key, artifacts)], QUICK_SECONDS)
+        self.is_reading = True
+        try:
+            while not read.done():
+                yield
+        finally:
+            self.is_reading = False
+        return read.result()
 
     def read_checkpoint(self, key: str) -> StageResult | None:
         self._wait(key)
