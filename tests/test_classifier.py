@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -69,6 +70,7 @@ def validation_loss(folder, searched):
 def test_each_label_budget_has_its_reference_and_its_figures(study):
     assert study.reference.labels_per_class.tolist() == [2, 4]
     assert {"label_worth", "along_labels_per_class"} <= set(study.figures())
+    assert re.search(r"2 labels a class are worth [^;]+; 4 are worth ", " ".join(study.findings))
     assert not [column for column in study.trials if "test" in column]
 
 

@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 import tune_ssl
 from tests.helpers import COMMAND, SMALL, call_cli, sets, write_files
 from tests.made_up import made_up_study, plausible
+from tune_ssl.corpus.demo import demo_corpus
 
 PATIENCE = 120_000
 """Milliseconds. Other tests share the cores."""
@@ -68,6 +69,11 @@ def test_it_follows_a_search_from_running_to_finished_and_keeps_the_reader_s_pla
     assert page.input_value(".curves select") == chosen and page.evaluate("document.activeElement.value") == "seed=1"
     assert page.evaluate("scrollY") > 0 and abs(heading.bounding_box()["y"]) < 2
     assert page.inner_text(".answer") == tune_ssl.Study.open(root / "live").answer and not errors
+    assert sorted(page.locator("[data-name=classes] tbody td:first-child").all_inner_texts()) == demo_corpus().classes
+    assert (
+        page.locator("[data-name=confusions] tbody tr").count()
+        and page.locator("[data-name=calibration] .point").count()
+    )
     assert not [each.path for each in server.memory_maps() if re.search("/(torch|ray)/", each.path)]
 
 
@@ -89,6 +95,27 @@ class Waiting(tune_ssl.Encoder):
             time.sleep(0.05)
         return batch.mean(self.embed(batch))
 """
+
+
+@pytest.mark.parametrize("path", ["/", "/study/shown"])
+def test_its_pages_fit_a_phone_and_paper_in_both_themes(served, browser, path):
+    root, port, _ = served
+    if not (root / "shown").exists():
+        made_up_study({"seeds": 2}, plausible(), root / "shown")
+    with browser.new_page(viewport={"width": 390, "height": 800}) as page:
+        page.goto(f"http://127.0.0.1:{port}{path}")
+        page.wait_for_selector("tbody tr")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+        page.emulate_media(color_scheme="dark")
+        expect(page.locator("body")).to_have_css("background-color", "rgb(21, 25, 30)")
+        page.set_viewport_size({"width": 965, "height": 700})
+        page.emulate_media(media="print")
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        assert page.evaluate(
+            "[...document.querySelectorAll('table')].every(t => t.getBoundingClientRect().right <= 965)"
+        )
+        expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
 def test_it_serves_nothing_but_studies_on_loopback_and_changes_no_file(served):

@@ -176,6 +176,8 @@ def test_aws(on_one_machine):
             assert "Results are in s3://" in tune_ssl("logs", "mine", "--follow")
             with tunnel(["exec", config, "tune-ssl dashboard", "-p", "8266"], 8266):
                 assert "mine" in wait_for(lambda: page("/")) and "8 completed" in page("/study/mine")
+            tune_ssl("fetch", "mine", "from_the_head")
+            assert_same_results(Study.open("from_the_head"), on_one_machine)
             assert "still has instances" in run_cli("cluster", "teardown", "--yes").stderr
         ray("down", "--yes", config)
         assert not aws.instances() and finished.items() <= aws.stages().items()

@@ -215,7 +215,7 @@ def surface(model: str, points: pd.DataFrame, reach: float, on_a_grid: bool) -> 
         y=points[y],
         mode="markers",
         marker=marker,
-        hovertemplate="%{x}, %{y}: %{marker.color:+.3f}",
+        hovertemplate=literal(f"{model} {x}=%{{x}} {y}=%{{y}}") + ": %{marker.color:+.3f}",
         name="",
     )
     x_axis, y_axis = ({"type": "log", "dtick": 1} if log else {} for log in logs)

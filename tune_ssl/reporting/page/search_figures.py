@@ -81,7 +81,10 @@ def parallel_coordinates(compared: pd.DataFrame, settings: list[str]) -> go.Figu
             mode="lines",
             line=line,
             opacity=opacity,
-            hoverinfo="skip",
+            text=_joined(
+                np.repeat(compared.configuration[rows.index].map(literal).to_numpy()[:, None], len(columns), 1)
+            ),
+            hoverinfo="text",
             **trace,
         )
     figure.update_xaxes(

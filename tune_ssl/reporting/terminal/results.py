@@ -19,12 +19,16 @@ from tune_ssl.storage.schema import LOG_FILE, REPORT_FILE
 from tune_ssl.wording import metric_name, printable, score_text, with_interval
 
 TABLE_ROWS = 20
+ARMS = (
+    "Supervised is from the labels alone, SSL with the unlabeled text too, and the gain is by how much SSL is better."
+)
 
 
 def print_results(out: Console, study: Analysis) -> None:
     compared = study.comparisons
     if len(compared):
         out.print(printable(f"\nValidation {metric_name(study.metric)}, mean over seeds ({study.caption})"))
+        out.print(_filled(out, ARMS))
         out.print(_table(compared.head(TABLE_ROWS), study.metric), soft_wrap=False)
         if len(compared) > TABLE_ROWS:
             out.print(f"The best {TABLE_ROWS} of {len(compared):,} by {ranked_by(study)}.")
