@@ -45,7 +45,8 @@ def figures(study: Analysis) -> dict[str, go.Figure]:
         for points, _ in by_model(views["surface"]):
             model = points.model.iloc[0]
             drawn[f"surface_{model}"] = gain_figures.surface(model, points, reach, on_a_grid)
-    if len(compared) > 2 and len(settings := [name for name in study.varied if name != "model"]) > 1:
+    # With more axes than lines, as in `starter`, it would show nothing.
+    if 1 < len(settings := [name for name in study.varied if name != "model"]) < len(compared):
         drawn["parallel_coordinates"] = search_figures.parallel_coordinates(compared, settings)
     return drawn
 
