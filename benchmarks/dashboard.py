@@ -23,7 +23,7 @@ def main(root: Path) -> None:
     for number in range(1, STUDIES):
         shutil.copytree(root / "0", root / str(number))
     with running("dashboard", root, "--port=0") as server, sync_playwright() as playwright:
-        address = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
+        address = re.search(r"http://[\d.]+:\d+", server.stdout.readline())[0]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for which in "first", "second":
             began = time.perf_counter()
